@@ -1,0 +1,29 @@
+cmake_minimum_required(VERSION 3.25)
+project(drover VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+option(DROVER_BUILD_TESTS "Build the unit tests" OFF)
+set(DROVER_SANITIZERS "" CACHE STRING "The value of -fsanitize=, if any")
+
+include(GNUInstallDirs)
+include(cmake/flags.cmake)
+include(cmake/dependencies.cmake)
+
+# The build tree is laid out like an installed prefix.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+add_subdirectory(src)
+if(DROVER_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()

@@ -1,0 +1,12 @@
+# Every dependency is header-only or a static archive. scripts/install-dependencies names the
+# Debian packages.
+find_package(Threads REQUIRED)
+
+foreach(header fmt/core.h msgpack.hpp toml++/toml.h nlohmann/json.hpp sqlite3.h)
+  string(MAKE_C_IDENTIFIER "DROVER_INCLUDE_${header}" variable)
+  find_path(${variable} ${header} REQUIRED)
+  include_directories(SYSTEM ${${variable}})
+endforeach()
+add_compile_definitions(MSGPACK_NO_BOOST)
+
+find_library(DROVER_SQLITE_ARCHIVE libsqlite3.a REQUIRED)

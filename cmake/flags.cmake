@@ -1,0 +1,21 @@
+# Designated initializers leave out fields on purpose, so that one warning is off.
+add_compile_options(
+  -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror -Wno-missing-field-initializers
+  -ffunction-sections -fdata-sections -fstack-protector-strong
+  -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+add_link_options(-Wl,--gc-sections -Wl,-z,relro,-z,now)
+
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  # GCC 12 raises these inside std::optional and std::string when it optimises.
+  add_compile_options(-Wno-maybe-uninitialized -Wno-restrict)
+endif()
+
+if(DROVER_SANITIZERS)
+  add_compile_options(-fsanitize=${DROVER_SANITIZERS} -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_compile_definitions(_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=${DROVER_SANITIZERS})
+else()
+  # The result needs only glibc, and starts in less than half the time.
+  add_link_options(-static-libstdc++ -static-libgcc)
+endif()

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace drover {
+
+inline constexpr mode_t private_file_mode = 0600;
+inline constexpr mode_t private_directory_mode = 0700;
+inline constexpr std::size_t max_small_file_bytes = std::size_t{4} << 20U;
+
+std::string read_file(const std::string& path, std::size_t max_bytes = max_small_file_bytes);
+
+// For files that may be absent or vanish, such as those under /proc.
+std::optional<std::string> try_read_file(const std::string& path,
+                                         std::size_t max_bytes = max_small_file_bytes);
+
+// Writes a private file beside `path` and renames it, so that readers see all of it or none.
+void replace_file(const std::string& path, std::string_view content);
+
+void sync_directory(const std::string& path);
+void make_directories(const std::string& path, mode_t mode);
+bool path_exists(const std::string& path);
+bool is_directory(const std::string& path);
+
+// The names in a directory, sorted; none if it cannot be read.
+std::vector<std::string> list_directory(const std::string& path);
+
+// An absolute `path` stands by itself.
+std::string join_path(std::string_view directory, std::string_view path);
+std::string_view base_name(std::string_view path);
+std::string_view directory_name(std::string_view path);
+
+// As the shell names it ($PWD) where that is still true, so that automounted paths stay valid.
+std::string current_directory();
+std::string absolute_path(std::string_view path);
+bool is_same_file(const std::string& first, const std::string& second);
+
+}  // namespace drover

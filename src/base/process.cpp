@@ -1,0 +1,117 @@
+#include "base/process.hpp"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <csignal>
+
+#include "base/environment.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+
+namespace drover {
+namespace {
+
+constexpr auto signal_names = std::to_array<std::pair<int, std::string_view>>({
+    {SIGHUP, "SIGHUP"},   {SIGINT, "SIGINT"},       {SIGQUIT, "SIGQUIT"}, {SIGILL, "SIGILL"},
+    {SIGTRAP, "SIGTRAP"}, {SIGABRT, "SIGABRT"},     {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},
+    {SIGKILL, "SIGKILL"}, {SIGUSR1, "SIGUSR1"},     {SIGSEGV, "SIGSEGV"}, {SIGUSR2, "SIGUSR2"},
+    {SIGPIPE, "SIGPIPE"}, {SIGALRM, "SIGALRM"},     {SIGTERM, "SIGTERM"}, {SIGCHLD, "SIGCHLD"},
+    {SIGCONT, "SIGCONT"}, {SIGSTOP, "SIGSTOP"},     {SIGTSTP, "SIGTSTP"}, {SIGTTIN, "SIGTTIN"},
+    {SIGTTOU, "SIGTTOU"}, {SIGURG, "SIGURG"},       {SIGXCPU, "SIGXCPU"}, {SIGXFSZ, "SIGXFSZ"},
+    {SIGPROF, "SIGPROF"}, {SIGVTALRM, "SIGVTALRM"}, {SIGIO, "SIGIO"},     {SIGWINCH, "SIGWINCH"},
+    {SIGPWR, "SIGPWR"},   {SIGSYS, "SIGSYS"},
+});
+
+std::optional<std::uint64_t> start_ticks_if_alive(pid_t pid) {
+    // Positions in /proc/PID/stat, counted from the field after the command's name.
+    constexpr std::size_t state_field = 0;
+    constexpr std::size_t thread_count_field = 17;
+    constexpr std::size_t start_field = 19;
+    const auto stat = try_read_file(format("/proc/{}/stat", pid));
+    if (!stat) return std::nullopt;
+    const auto fields = split_on_spaces(std::string_view(*stat).substr(stat->rfind(')') + 1));
+    if (fields.size() <= start_field) return std::nullopt;
+    // A zombie whose other threads are still dying may yet hold its files and locks.
+    const bool ended = fields[state_field] == "Z" || fields[state_field] == "X";
+    if (ended && parse_number<int>(fields[thread_count_field]) <= 1) return std::nullopt;
+    return parse_number<std::uint64_t>(fields[start_field]);
+}
+
+std::optional<std::string> account_field(char* passwd::* field) {
+    constexpr std::size_t max_entry_bytes = 16384;
+    std::array<char, max_entry_bytes> storage{};
+    passwd entry{};
+    passwd* found = nullptr;
+    ::getpwuid_r(::geteuid(), &entry, storage.data(), storage.size(), &found);
+    if (found == nullptr) return std::nullopt;
+    return entry.*field;
+}
+
+}  // namespace
+
+std::string host_name() {
+    std::array<char, HOST_NAME_MAX + 1> name{};
+    if (::gethostname(name.data(), name.size() - 1) != 0) fail_system("cannot get the host name");
+    return name.data();
+}
+
+std::string boot_id() {
+    return std::string(trim(try_read_file("/proc/sys/kernel/random/boot_id").value_or("")));
+}
+
+std::string user_name() {
+    return account_field(&passwd::pw_name).value_or(std::to_string(::geteuid()));
+}
+
+std::string home_directory() {
+    if (auto home = environment_value("HOME")) return *home;
+    if (auto home = account_field(&passwd::pw_dir)) return *home;
+    refuse("there is no home directory; set HOME or DROVER_HOME");
+}
+
+ProcessIdentity this_process() {
+    return {host_name(), boot_id(), ::getpid(), start_ticks_if_alive(::getpid()).value_or(0)};
+}
+
+bool is_on_this_host(const ProcessIdentity& process) {
+    return process.host == host_name() || process.boot_id == boot_id();
+}
+
+bool is_alive(const ProcessIdentity& process) {
+    return process.boot_id == boot_id() && start_ticks_if_alive(process.pid) == process.start_ticks;
+}
+
+std::string executable_path() {
+    constexpr std::string_view replaced_suffix = " (deleted)";
+    std::array<char, PATH_MAX> target{};
+    const ssize_t length = ::readlink("/proc/self/exe", target.data(), target.size());
+    if (length <= 0) fail_system("cannot read /proc/self/exe");
+    std::string path(target.data(), static_cast<std::size_t>(length));
+    if (path.ends_with(replaced_suffix)) path.resize(path.size() - replaced_suffix.size());
+    return path_exists(path) ? path : "/proc/self/exe";
+}
+
+std::string signal_name(int signal) {
+    for (const auto& [number, name] : signal_names) {
+        if (number == signal) return std::string(name);
+    }
+    return format("SIG{}", signal);
+}
+
+std::optional<int> signal_named(std::string_view name) {
+    std::string bare = lowercase(name);
+    if (bare.starts_with("sig")) bare.erase(0, 3);
+    if (const auto number = parse_number<int>(bare)) {
+        return *number > 0 && *number < NSIG ? number : std::nullopt;
+    }
+    for (const auto& [number, known] : signal_names) {
+        if (lowercase(known.substr(3)) == bare) return number;
+    }
+    return std::nullopt;
+}
+
+}  // namespace drover

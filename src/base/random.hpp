@@ -1,0 +1,13 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace drover {
+
+std::uint64_t random_number();
+
+// 128 random bits as 32 hexadecimal digits.
+std::string random_token();
+
+}  // namespace drover

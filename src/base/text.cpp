@@ -1,0 +1,173 @@
+#include "base/text.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/format.hpp"
+
+namespace drover {
+namespace {
+
+constexpr std::string_view white_space = " \t\r\n\v\f";
+
+std::size_t edit_distance(std::string_view from, std::string_view to) {
+    std::vector<std::size_t> row(to.size() + 1);
+    std::iota(row.begin(), row.end(), 0);
+    for (const char letter : from) {
+        std::size_t diagonal = row[0]++;
+        for (std::size_t column = 1; column < row.size(); ++column) {
+            const std::size_t replaced = diagonal + (letter == to[column - 1] ? 0 : 1);
+            diagonal = row[column];
+            row[column] = std::min({replaced, row[column] + 1, row[column - 1] + 1});
+        }
+    }
+    return row.back();
+}
+
+bool is_control_character(std::string_view character) {
+    const auto first = static_cast<unsigned char>(character[0]);
+    if (character.size() == 1) return first < 0x20 || first == 0x7f;
+    return first == 0xc2 && static_cast<unsigned char>(character[1]) < 0xa0;
+}
+
+}  // namespace
+
+std::string_view trim(std::string_view text) {
+    const std::size_t first = text.find_first_not_of(white_space);
+    if (first == std::string_view::npos) return {};
+    return text.substr(first, text.find_last_not_of(white_space) - first + 1);
+}
+
+std::string lowercase(std::string_view text) {
+    std::string lower(text);
+    for (char& letter : lower) {
+        if (letter >= 'A' && letter <= 'Z') letter = static_cast<char>(letter - 'A' + 'a');
+    }
+    return lower;
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+    std::vector<std::string_view> pieces;
+    for (;;) {
+        const std::size_t end = text.find(separator);
+        pieces.push_back(text.substr(0, end));
+        if (end == std::string_view::npos) return pieces;
+        text.remove_prefix(end + 1);
+    }
+}
+
+std::vector<std::string_view> split_on_spaces(std::string_view text) {
+    std::vector<std::string_view> words;
+    for (text = trim(text); !text.empty(); text = trim(text.substr(words.back().size()))) {
+        words.push_back(text.substr(0, text.find_first_of(white_space)));
+    }
+    return words;
+}
+
+std::string join(const std::vector<std::string>& pieces, std::string_view separator) {
+    std::string joined;
+    for (const std::string& piece : pieces) {
+        if (&piece != pieces.data()) joined += separator;
+        joined += piece;
+    }
+    return joined;
+}
+
+std::string count_of(std::uint64_t count, std::string_view noun) {
+    return format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::optional<std::string> nearest_word(std::string_view word,
+                                        const std::vector<std::string>& candidates) {
+    constexpr std::size_t max_word_bytes = 256;
+    constexpr std::size_t min_prefix_bytes = 3;
+    const std::string typed = lowercase(word.substr(0, max_word_bytes));
+    std::optional<std::string> nearest;
+    std::size_t best = std::max<std::size_t>(2, typed.size() / 3) + 1;
+    for (const std::string& candidate : candidates) {
+        const std::string known = lowercase(candidate);
+        std::size_t distance = edit_distance(typed, known);
+        if (std::min(typed.size(), known.size()) >= min_prefix_bytes &&
+            (typed.starts_with(known) || known.starts_with(typed))) {
+            distance = std::min<std::size_t>(distance, 2);
+        }
+        if (distance < best) {
+            best = distance;
+            nearest = candidate;
+        }
+    }
+    return nearest;
+}
+
+std::string suggestion(std::string_view word, const std::vector<std::string>& candidates) {
+    const auto nearest = nearest_word(word, candidates);
+    return nearest ? format("; did you mean '{}'?", *nearest) : "";
+}
+
+std::size_t utf8_length(std::string_view text) {
+    if (text.empty()) return 0;
+    const auto byte = [&](std::size_t position) -> unsigned {
+        return position < text.size() ? static_cast<unsigned char>(text[position]) : 0;
+    };
+    const unsigned lead = byte(0);
+    if (lead < 0x80) return 1;
+    if (lead < 0xc2 || lead > 0xf4) return 0;
+    // Overlong forms, surrogates and code points past U+10FFFF.
+    if ((lead == 0xe0 && byte(1) < 0xa0) || (lead == 0xed && byte(1) > 0x9f) ||
+        (lead == 0xf0 && byte(1) < 0x90) || (lead == 0xf4 && byte(1) > 0x8f)) {
+        return 0;
+    }
+    const std::size_t length = 2 + (lead >= 0xe0 ? 1U : 0U) + (lead >= 0xf0 ? 1U : 0U);
+    for (std::size_t position = 1; position < length; ++position) {
+        if ((byte(position) & 0xc0U) != 0x80) return 0;
+    }
+    return length;
+}
+
+std::string printable(std::string_view text) {
+    std::string safe;
+    while (!text.empty()) {
+        const std::size_t length = utf8_length(text);
+        const std::string_view character = text.substr(0, std::max<std::size_t>(length, 1));
+        text.remove_prefix(character.size());
+        if (length > 0 && !is_control_character(character)) {
+            safe += character;
+        } else if (character == "\n") {
+            safe += "\\n";
+        } else if (character == "\t") {
+            safe += "\\t";
+        } else if (character == "\r") {
+            safe += "\\r";
+        } else {
+            for (const char byte : character) {
+                safe += format("\\x{:02x}", static_cast<unsigned char>(byte));
+            }
+        }
+    }
+    return safe;
+}
+
+std::string in_quotes(std::string_view text) {
+    constexpr std::size_t max_shown_bytes = 200;
+    return format("'{}{}'", printable(text.substr(0, max_shown_bytes)),
+                  text.size() > max_shown_bytes ? "..." : "");
+}
+
+std::string shell_quote(std::string_view text) {
+    constexpr std::string_view plain =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,:/@%";
+    if (!text.empty() && text.find_first_not_of(plain) == std::string_view::npos) {
+        return std::string(text);
+    }
+    std::string word = "'";
+    for (const char letter : text) {
+        if (letter == '\'') {
+            word += "'\\''";
+        } else {
+            word += letter;
+        }
+    }
+    return word + "'";
+}
+
+}  // namespace drover

@@ -1,0 +1,22 @@
+// Time as plain numbers, for code that must not read a clock.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace drover {
+
+using TimeMs = std::int64_t;  // since the Unix epoch
+using DurationMs = std::int64_t;
+
+inline constexpr std::int64_t ms_per_s = 1000;
+inline constexpr std::int64_t us_per_ms = 1000;
+inline constexpr std::int64_t us_per_s = 1'000'000;
+
+// In the local time zone, with a strftime pattern.
+std::string format_time(TimeMs time, const char* pattern = "%Y-%m-%d %H:%M:%S");
+
+// RFC 3339 in UTC, with milliseconds.
+std::string format_utc_time(TimeMs time);
+
+}  // namespace drover

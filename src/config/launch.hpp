@@ -1,0 +1,19 @@
+// The command lines that start Drover's own daemons. They follow the protocol of base/daemon.hpp.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "config/state_directory.hpp"
+
+namespace drover {
+
+inline std::vector<std::string> server_command_line(const StateDirectory& directory) {
+    return {"drover", "--role=server", directory.path()};
+}
+
+inline std::vector<std::string> worker_command_line(const StateDirectory& directory) {
+    return {"drover", "--role=worker", directory.path()};
+}
+
+}  // namespace drover

@@ -1,0 +1,38 @@
+// Where one server keeps everything. It is private to its owner, since it holds environments.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace drover {
+
+class StateDirectory {
+public:
+    static constexpr const char* socket_name = "socket";
+    static constexpr const char* config_name = "config.toml";
+    static constexpr const char* store_name = "store.db";
+
+    explicit StateDirectory(std::string absolute_path, bool runs_this_job = false)
+        : path_(std::move(absolute_path)), runs_this_job_(runs_this_job) {}
+
+    // $DROVER_HOME, else the server that runs this job, else $XDG_STATE_HOME/drover.
+    static StateDirectory from_environment();
+
+    // Makes the directory if need be, and makes it private. Refuses another user's.
+    void prepare() const;
+
+    [[nodiscard]] const std::string& path() const { return path_; }
+    [[nodiscard]] std::string file(std::string_view name) const;
+
+    // Where `drover run` keeps the output that it shows.
+    [[nodiscard]] std::string output_directory() const { return file("output"); }
+
+    // True inside a job of this directory's server.
+    [[nodiscard]] bool runs_this_job() const { return runs_this_job_; }
+
+private:
+    std::string path_;
+    bool runs_this_job_;
+};
+
+}  // namespace drover

@@ -1,0 +1,95 @@
+// One run of one task.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/fields.hpp"
+#include "base/time.hpp"
+#include "model/ids.hpp"
+#include "model/resources.hpp"
+#include "model/states.hpp"
+
+namespace drover {
+
+// For the whole process tree.
+struct Usage {
+    std::int64_t wall_us = 0;
+    std::int64_t user_us = 0;
+    std::int64_t system_us = 0;
+    std::uint64_t peak_memory_bytes = 0;
+    std::uint64_t minor_faults = 0;
+    std::uint64_t major_faults = 0;
+    std::uint64_t blocks_in = 0;
+    std::uint64_t blocks_out = 0;
+    std::uint64_t voluntary_switches = 0;
+    std::uint64_t forced_switches = 0;
+    DROVER_FIELDS(wall_us, user_us, system_us, peak_memory_bytes, minor_faults, major_faults,
+                  blocks_in, blocks_out, voluntary_switches, forced_switches)
+
+    [[nodiscard]] std::int64_t cpu_us() const { return user_us + system_us; }
+};
+
+struct Outcome {
+    State state = State::succeeded;  // a final one
+    std::optional<Cause> cause;      // exactly when failed
+    // How the first process ended, if it ran and was seen to end.
+    std::optional<int> exit_code;
+    std::optional<int> signal;
+    std::string detail;      // a sentence, where the cause alone does not say enough
+    std::string error_tail;  // the end of a failed attempt's error output
+    DROVER_FIELDS(state, cause, exit_code, signal, detail, error_tail)
+};
+
+struct AttemptResult {
+    Outcome outcome;
+    TimeMs ended_at = 0;
+    Usage usage;
+    std::vector<std::string> notes;
+    DROVER_FIELDS(outcome, ended_at, usage, notes)
+};
+
+// What earlier attempts of a task mean for its next one.
+struct TaskHistory {
+    std::uint32_t attempts = 0;
+    std::uint32_t retries_used = 0;
+    std::uint32_t losses = 0;
+    std::uint64_t grown_memory_bytes = 0;  // 0 until --grow-mem has acted
+    DROVER_FIELDS(attempts, retries_used, losses, grown_memory_bytes)
+    bool operator==(const TaskHistory&) const = default;
+
+    [[nodiscard]] bool empty() const { return *this == TaskHistory{}; }
+};
+
+// Until it has started, it is only an assignment, which can be taken back without a trace.
+struct Attempt {
+    AttemptId id = 0;
+    JobId job = 0;
+    TaskIndex index = 0;
+    TaskHistory history;
+    Request request;
+    WorkerId worker = 0;
+    std::optional<TimeMs> started_at;
+    std::vector<Placement> placements;
+
+    // What the user has asked of it since it was assigned.
+    bool cancelling = false;
+    bool holding = false;
+    bool requeueing = false;
+    bool suspended = false;
+
+    std::optional<AttemptResult> result;  // never changes once set
+    DROVER_FIELDS(id, job, index, history, request, worker, started_at, placements, cancelling,
+                  holding, requeueing, suspended, result)
+
+    [[nodiscard]] std::uint32_t number() const { return history.attempts + 1; }
+    [[nodiscard]] State state() const {
+        if (result) return result->outcome.state;
+        if (!started_at) return holding ? State::held : State::queued;
+        return suspended ? State::suspended : State::running;
+    }
+};
+
+}  // namespace drover

@@ -1,0 +1,135 @@
+// What is submitted. Every front end builds these same values.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/environment.hpp"
+#include "base/fields.hpp"
+#include "base/time.hpp"
+#include "model/ids.hpp"
+#include "model/index_set.hpp"
+#include "model/resources.hpp"
+#include "model/states.hpp"
+
+namespace drover {
+
+struct SoftLimit {
+    std::string name;                    // as in "nofile" for RLIMIT_NOFILE
+    std::optional<std::uint64_t> value;  // nothing is unlimited
+    DROVER_FIELDS(name, value)
+};
+
+// What a job takes from its submitter. It is stored once for all the jobs that share it.
+struct Context {
+    Environment environment;
+    std::uint32_t umask = 022;
+    std::vector<SoftLimit> limits;
+    DROVER_FIELDS(environment, umask, limits)
+};
+
+enum class DependencyKind : std::uint8_t { success, any_end, failure };
+DROVER_ENUM_NAMES(DependencyKind, "after", "after-any", "after-failure")
+
+constexpr bool is_met_by(DependencyKind kind, State parent_end) {
+    return kind == DependencyKind::any_end ||
+           (kind == DependencyKind::success) == (parent_end == State::succeeded);
+}
+
+struct Dependency {
+    DependencyKind kind = DependencyKind::success;
+    JobId job = 0;
+    // Instead of `job`: another job of the same submission, counted from 0.
+    std::optional<std::uint32_t> sibling;
+    DROVER_FIELDS(kind, job, sibling)
+};
+
+// For an engine to pass on to the site's scheduler.
+struct SiteAttributes {
+    std::string queue;
+    std::string account;
+    std::string qos;
+    std::string constraint;
+    std::string gpu_type;
+    DROVER_FIELDS(queue, account, qos, constraint, gpu_type)
+    auto operator<=>(const SiteAttributes&) const = default;
+};
+
+// Something that only the job's dialect reads, such as Slurm's --comment.
+struct Attribute {
+    std::string name;
+    std::string value;
+    DROVER_FIELDS(name, value)
+};
+
+// A signal sent some time before the time limit.
+struct TimeWarning {
+    int signal = 0;
+    std::int64_t lead_s = 0;
+    bool leader_only = false;
+    DROVER_FIELDS(signal, lead_s, leader_only)
+};
+
+struct JobSpec {
+    std::string name;
+
+    // With a script, these are its arguments. Placeholders apply here and in the four paths.
+    std::vector<std::string> command;
+    bool has_script = false;
+    // Goes before the script's path, in place of its #! line.
+    std::vector<std::string> interpreter;
+
+    std::string directory;  // absolute; the other paths may be relative to it
+    std::string input;      // empty is /dev/null
+    std::string output;     // empty is drover-ID.out, or drover-ID.INDEX.out
+    std::string error;      // empty is wherever the output goes
+    bool append_output = false;
+    Environment variables;  // set over the context's
+
+    Request request;
+    Isolation isolation = Isolation::plain;
+    std::optional<TimeWarning> time_warning;
+
+    IndexSet array;  // empty for a single task
+    bool has_lines = false;
+    std::uint32_t max_running = 0;  // 0 is no cap
+
+    std::int32_t priority = 0;
+    bool hold = false;
+    std::optional<TimeMs> begin_at;
+    std::vector<Dependency> dependencies;
+
+    std::uint32_t retries = 0;
+    double memory_growth = 0;  // 0 is none
+    bool rerun_when_lost = true;
+
+    Dialect dialect = Dialect::native;
+    std::string session;  // DRMAA's
+    SiteAttributes site;
+    std::vector<Attribute> attributes;
+    std::vector<std::string> notes;
+
+    DROVER_FIELDS(name, command, has_script, interpreter, directory, input, output, error,
+                  append_output, variables, request, isolation, time_warning, array, has_lines,
+                  max_running, priority, hold, begin_at, dependencies, retries, memory_growth,
+                  rerun_when_lost, dialect, session, site, attributes, notes)
+
+    [[nodiscard]] bool is_array() const { return !array.empty(); }
+};
+
+// A spec with its bulky parts, which are stored apart from it.
+struct NewJob {
+    JobSpec spec;
+    std::string script;
+    std::string lines;  // for indexes from 1, each ending in a newline
+    DROVER_FIELDS(spec, script, lines)
+};
+
+// Refuse what breaks a limit or could never run, whichever front end built it.
+void validate(const NewJob& job);
+void validate(const Request& request);
+void validate(const Context& context);
+
+}  // namespace drover

@@ -1,0 +1,74 @@
+// What a task asks for, what a machine has, and what an attempt was given.
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/fields.hpp"
+#include "model/ids.hpp"
+
+namespace drover {
+
+// GPUs are an indexed resource like any other, under this name.
+inline constexpr std::string_view gpus_resource = "gpus";
+
+struct ResourceAmount {
+    std::string name;
+    std::uint64_t amount = 0;
+    DROVER_FIELDS(name, amount)
+    auto operator<=>(const ResourceAmount&) const = default;
+};
+
+// For one task.
+struct Request {
+    std::uint32_t cpus = 1;
+    bool cpus_stated = false;  // only then is the task pinned and told its thread count
+    std::optional<std::uint64_t> memory_bytes;
+    std::vector<ResourceAmount> resources;  // sorted by name, none zero
+    std::optional<std::int64_t> time_limit_s;
+    std::uint32_t nodes = 1;
+    DROVER_FIELDS(cpus, cpus_stated, memory_bytes, resources, time_limit_s, nodes)
+    auto operator<=>(const Request&) const = default;
+
+    [[nodiscard]] std::uint64_t amount_of(std::string_view name) const;
+    void set_amount(std::string_view name, std::uint64_t amount);
+};
+
+// Some of a named resource. An indexed one also names its units, one id for each.
+struct ResourceSupply {
+    std::string name;
+    std::uint64_t amount = 0;
+    std::vector<std::string> ids;
+    DROVER_FIELDS(name, amount, ids)
+    bool operator==(const ResourceSupply&) const = default;
+};
+
+struct Offer {
+    std::uint32_t cpus = 0;
+    std::uint64_t memory_bytes = 0;
+    std::vector<ResourceSupply> resources;
+    DROVER_FIELDS(cpus, memory_bytes, resources)
+    bool operator==(const Offer&) const = default;
+
+    [[nodiscard]] std::uint64_t amount_of(std::string_view name) const;
+};
+
+// What an attempt holds on one worker.
+struct Placement {
+    WorkerId worker = 0;
+    std::string host;
+    std::uint32_t cpus = 0;
+    std::vector<std::uint32_t> cpu_ids;  // empty if not pinned
+    std::optional<std::uint64_t> memory_bytes;
+    std::vector<ResourceSupply> resources;
+    DROVER_FIELDS(worker, host, cpus, cpu_ids, memory_bytes, resources)
+};
+
+// Letters, digits, '_', '-' and '.', starting with a letter. Refuses any other name.
+void check_resource_name(std::string_view name);
+
+}  // namespace drover

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/fields.hpp"
+
+namespace drover {
+
+enum class State : std::uint8_t {
+    held,
+    waiting,  // for a dependency or a start time
+    queued,
+    running,
+    suspended,
+    succeeded,
+    failed,
+    cancelled,
+};
+DROVER_ENUM_NAMES(State, "held", "waiting", "queued", "running", "suspended", "succeeded", "failed",
+                  "cancelled")
+
+constexpr bool is_final(State state) {
+    return state == State::succeeded || state == State::failed || state == State::cancelled;
+}
+
+// Why a task failed.
+enum class Cause : std::uint8_t {
+    exit,
+    signal,
+    out_of_memory,
+    time_limit,
+    could_not_start,
+    dependency,
+    worker_lost,
+};
+DROVER_ENUM_NAMES(Cause, "exit", "signal", "out_of_memory", "time_limit", "could_not_start",
+                  "dependency", "worker_lost")
+
+enum class Isolation : std::uint8_t { plain, sealed };
+DROVER_ENUM_NAMES(Isolation, "plain", "sealed")
+
+enum class Dialect : std::uint8_t { native, sge, torque, pbs, slurm };
+DROVER_ENUM_NAMES(Dialect, "native", "sge", "torque", "pbs", "slurm")
+
+}  // namespace drover

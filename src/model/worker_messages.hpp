@@ -1,0 +1,151 @@
+// What the server's core and a worker say to each other. Any of it may be lost with the connection:
+// WorkerHello then brings both sides back in step.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/fields.hpp"
+#include "model/attempt.hpp"
+#include "model/job_spec.hpp"
+
+namespace drover {
+
+// What a worker found where it runs.
+struct Machine {
+    std::string host;
+    Offer hardware;
+    std::string memory_enforcement;    // "cgroup" or "sampling"
+    std::string sealing_obstacle;      // why sealed isolation cannot work here; empty if it can
+    std::vector<std::string> remarks;  // one sentence each, such as what limits the offer
+    std::string allocation;            // the site's id, in an allocation of an engine
+    std::optional<TimeMs> ends_at;
+    DROVER_FIELDS(host, hardware, memory_enforcement, sealing_obstacle, remarks, allocation,
+                  ends_at)
+};
+
+// The server's word on what a worker offers and how it runs tasks.
+struct WorkerSettings {
+    Offer offer;  // may exceed the hardware
+    bool pin = true;
+    std::string scratch;  // empty is the worker's own TMPDIR
+    DurationMs kill_grace_ms = 5000;
+    std::optional<std::uint64_t> min_free_memory_bytes;  // nothing leaves it to the worker
+    DROVER_FIELDS(offer, pin, scratch, kill_grace_ms, min_free_memory_bytes)
+    bool operator==(const WorkerSettings&) const = default;
+};
+
+struct AttemptStarted {
+    AttemptId id = 0;
+    TimeMs at = 0;
+    Placement placement;  // the server fills in the worker and the host
+    DROVER_FIELDS(id, at, placement)
+};
+
+// Sent only once every process of the attempt is gone.
+struct AttemptEnded {
+    AttemptId id = 0;
+    AttemptResult result;
+    DROVER_FIELDS(id, result)
+};
+
+struct MemoryStatus {
+    std::uint64_t unreserved_bytes = 0;  // in use by tasks that asked for no memory
+    // Set while the machine is so short of memory that the worker starts nothing.
+    std::optional<std::uint64_t> available_bytes_when_short;
+    DROVER_FIELDS(unreserved_bytes, available_bytes_when_short)
+    bool operator==(const MemoryStatus&) const = default;
+};
+
+// The server reads the lists in this order.
+struct WorkerReport {
+    std::vector<AttemptStarted> started;
+    std::vector<AttemptEnded> ended;
+    std::vector<AttemptId> returned;  // never started, and never will be
+    std::optional<MemoryStatus> memory;
+    DROVER_MESSAGE("report", started, ended, returned, memory)
+};
+
+// A worker's first message on each connection. By then it has dropped every assignment that it had
+// not started, and has swept up after any earlier worker of the same name.
+struct WorkerHello {
+    std::string name;  // the same for each worker that takes this one's place
+    // Unchanged for as long as the worker knows of every attempt that was started under it. An
+    // attempt that the report leaves out then never started; under a new incarnation it is lost.
+    std::string incarnation;
+    bool is_local = false;
+    std::int32_t pid = 0;
+    Machine machine;
+    WorkerReport report;  // every start and end whose end was not acknowledged
+    DROVER_MESSAGE("hello", name, incarnation, is_local, pid, machine, report)
+};
+
+struct SharedContext {
+    ContextId id = 0;
+    Context context;
+    DROVER_FIELDS(id, context)
+};
+
+struct JobTemplate {
+    JobId id = 0;
+    JobSpec spec;
+    ContextId context = 0;
+    std::string script;
+    DROVER_FIELDS(id, spec, context, script)
+};
+
+// A private file that lasts as long as the attempt. The variable holds its path.
+struct JobFile {
+    std::string variable;
+    std::string content;
+    DROVER_FIELDS(variable, content)
+};
+
+struct Assignment {
+    AttemptId id = 0;
+    JobId job = 0;
+    TaskIndex index = 0;
+    std::uint32_t number = 1;
+    Request request;  // holds over the spec's
+    // A lease: sent before there is room. Leases start in order, when nothing else is waiting.
+    bool ahead = false;
+    std::string line;
+    Environment variables;  // the dialect's, set over all others
+    std::vector<JobFile> files;
+    DROVER_FIELDS(id, job, index, number, request, ahead, line, variables, files)
+};
+
+enum class AttemptAction : std::uint8_t {
+    recall,  // give it back if it has not started
+    cancel,  // give it back, or end it as cancelled
+    suspend,
+    resume,
+    signal,
+};
+DROVER_ENUM_NAMES(AttemptAction, "recall", "cancel", "suspend", "resume", "signal")
+
+// May be repeated, or name an attempt that is already over.
+struct AttemptCommand {
+    AttemptId id = 0;
+    AttemptAction action = AttemptAction::recall;
+    int signal = 0;
+    bool leader_only = false;
+    DROVER_FIELDS(id, action, signal, leader_only)
+};
+
+// The worker reads the fields in this order.
+struct Orders {
+    std::optional<WorkerSettings> settings;  // in the first orders of a connection, and on a change
+    std::vector<AttemptId> acknowledged;     // these results are on disk
+    // All that the assignments refer to, so that neither side keeps track of the other's cache.
+    std::vector<SharedContext> contexts;
+    std::vector<JobTemplate> jobs;
+    std::vector<Assignment> assignments;
+    std::vector<AttemptCommand> commands;
+    bool leave = false;  // end every task and exit
+    DROVER_MESSAGE("orders", settings, acknowledged, contexts, jobs, assignments, commands, leave)
+};
+
+}  // namespace drover

@@ -1,0 +1,46 @@
+// How every connection opens: the peer sends a Greeting, and the server a Welcome or a Failure.
+// A worker then sends WorkerMessages and receives Orders; a client sends requests (requests.hpp).
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <variant>
+
+#include "base/error.hpp"
+#include "base/fields.hpp"
+#include "model/worker_messages.hpp"
+
+namespace drover {
+
+// Raised only for a change that added fields and messages cannot express. A server speaks every
+// version up to its own.
+inline constexpr std::uint32_t protocol_version = 1;
+
+enum class PeerKind : std::uint8_t { client, worker };
+DROVER_ENUM_NAMES(PeerKind, "client", "worker")
+
+struct Greeting {
+    std::uint32_t protocol = 0;
+    PeerKind peer = PeerKind::client;
+    DROVER_FIELDS(protocol, peer)
+};
+
+struct Welcome {
+    std::uint32_t protocol = 0;
+    // Ids mean something only within one store. A peer that finds another one has lost its jobs.
+    std::string store_uuid;
+    std::int32_t pid = 0;
+    DROVER_MESSAGE("welcome", protocol, store_uuid, pid)
+};
+
+struct Failure {
+    ErrorKind kind = ErrorKind::refused;
+    std::string message;
+    DROVER_MESSAGE("failure", kind, message)
+};
+
+using GreetingReply = std::variant<Welcome, Failure>;
+using WorkerMessage = std::variant<WorkerHello, WorkerReport>;
+using MessageToWorker = std::variant<Orders>;
+
+}  // namespace drover

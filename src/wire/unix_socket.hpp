@@ -1,0 +1,24 @@
+// Unix sockets in a directory whose path may be longer than a socket address can hold.
+// Both ends check that the other is the same user.
+#pragma once
+
+#include <string>
+
+#include "base/fd.hpp"
+
+namespace drover {
+
+// Non-blocking. Replaces any socket of that name.
+Fd listen_in(const std::string& directory, const char* name);
+
+// Blocking. Empty if nothing listens there.
+Fd connect_in(const std::string& directory, const char* name);
+
+struct PeerCredentials {
+    unsigned uid = 0;
+    int pid = 0;
+};
+
+PeerCredentials peer_credentials(int socket);
+
+}  // namespace drover

@@ -1,0 +1,77 @@
+import os
+import pwd
+import shutil
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+
+from harness import Drover, ordinary_user
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+
+
+@contextmanager
+def public_directory():
+    """Short, since sockets are made beneath it, and open to the ordinary user."""
+    path = Path(tempfile.mkdtemp(prefix="dt"))
+    path.chmod(0o755)
+    try:
+        yield path
+    finally:
+        shutil.rmtree(path)
+
+
+@contextmanager
+def installed(preset):
+    """A build, installed and then moved, so that every test also shows that this works."""
+    with public_directory() as directory:
+        subprocess.run(["cmake", "--install", REPOSITORY / "build" / preset,
+                        "--prefix", directory / "first"], check=True, stdout=subprocess.DEVNULL)
+        yield (directory / "first").rename(directory / "moved")
+
+
+@contextmanager
+def drover_for(prefix, user):
+    with public_directory() as root:
+        instance = Drover(prefix, root, user)
+        try:
+            yield instance
+        finally:
+            instance.close()
+
+
+@pytest.fixture(scope="session")
+def prefix():
+    with installed(os.environ.get("DROVER_TEST_PRESET", "sanitize")) as path:
+        yield path
+
+
+@pytest.fixture(scope="session")
+def release_prefix():
+    with installed(os.environ.get("DROVER_TEST_PRESET", "release")) as path:
+        yield path
+
+
+@pytest.fixture
+def drover(prefix):
+    """The build with sanitizers, run by an ordinary user."""
+    with drover_for(prefix, ordinary_user()) as instance:
+        yield instance
+
+
+@pytest.fixture
+def release_drover(release_prefix):
+    """The release build, for large inputs and for what sanitizers distort, such as memory use."""
+    with drover_for(release_prefix, ordinary_user()) as instance:
+        yield instance
+
+
+@pytest.fixture
+def root_drover(prefix):
+    if os.geteuid() != 0:
+        pytest.skip("needs root")
+    with drover_for(prefix, pwd.getpwuid(0)) as instance:
+        yield instance
