@@ -1,0 +1,22 @@
+// Variables that belong to one job, and must not reach the jobs that it submits.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/environment.hpp"
+
+namespace drover {
+
+// Holds a digest of each NAME=VALUE outside DROVER_* that Drover set for a task.
+// A variable that the task has changed since is the task's own.
+inline constexpr std::string_view own_variables_name = "DROVER_OWN_VARIABLES";
+
+// Adds NAME=VALUE to such a list.
+void list_own_variable(std::string& list, std::string_view entry);
+
+// Removes what Drover, Slurm, Grid Engine or PBS set for the job in which this environment was
+// made. Outside a job it removes nothing.
+void drop_outer_job_variables(Environment& environment);
+
+}  // namespace drover
