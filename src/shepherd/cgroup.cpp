@@ -1,0 +1,99 @@
+#include "shepherd/cgroup.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "shepherd/processes.hpp"
+
+namespace drover {
+namespace {
+
+// A cgroup that hands a controller down may hold no process, so the daemons move to this leaf.
+constexpr std::string_view daemons_leaf = "drover-daemons";
+
+bool write_control(const std::string& directory, std::string_view name, std::string_view value) {
+    const Fd file(::open(join_path(directory, name).c_str(), O_WRONLY | O_CLOEXEC));
+    return file && write_all(file.get(), value);
+}
+
+std::string read_control(const std::string& directory, std::string_view name) {
+    return try_read_file(join_path(directory, name)).value_or("");
+}
+
+bool lists_memory(const std::string& directory, std::string_view name) {
+    const std::string controllers = read_control(directory, name);
+    return std::ranges::count(split_on_spaces(controllers), "memory") > 0;
+}
+
+// Root owns every cgroup, so for root only systemd's mark shows delegation.
+bool is_delegated(const std::string& directory) {
+    struct stat status{};
+    if (::stat(directory.c_str(), &status) != 0 || status.st_uid != ::geteuid()) return false;
+    return ::geteuid() != 0 || ::getxattr(directory.c_str(), "trusted.delegate", nullptr, 0) > 0 ||
+           ::getxattr(directory.c_str(), "user.delegate", nullptr, 0) > 0;
+}
+
+}  // namespace
+
+std::optional<std::string> claim_delegated_cgroup(const std::string& directory,
+                                                  const std::string& proc) {
+    if (base_name(directory) == daemons_leaf) {
+        std::string parent(directory_name(directory));
+        if (is_delegated(parent) && lists_memory(parent, "cgroup.subtree_control")) return parent;
+        return std::nullopt;
+    }
+    if (!is_delegated(directory) || !lists_memory(directory, "cgroup.controllers")) {
+        return std::nullopt;
+    }
+    const std::string list = read_control(directory, "cgroup.procs");
+    const auto members = split_on_spaces(list);
+    for (const std::string_view pid : members) {
+        if (!is_same_file(format("{}/{}/exe", proc, pid), proc + "/self/exe")) return std::nullopt;
+    }
+    const std::string leaf = join_path(directory, daemons_leaf);
+    if (::mkdir(leaf.c_str(), private_directory_mode) != 0 && errno != EEXIST) return std::nullopt;
+    for (const std::string_view pid : members) write_control(leaf, "cgroup.procs", pid);
+    if (!write_control(directory, "cgroup.subtree_control", "+memory")) return std::nullopt;
+    return directory;
+}
+
+void remove_cgroup(const std::string& directory) {
+    if (::rmdir(directory.c_str()) == 0 || errno != EBUSY) return;
+    for (const std::string& name : list_directory(directory)) {
+        remove_cgroup(join_path(directory, name));
+    }
+    ::rmdir(directory.c_str());
+}
+
+TaskCgroup::TaskCgroup(std::string directory, std::uint64_t memory_bytes)
+    : directory_(std::move(directory)) {
+    if (::mkdir(directory_.c_str(), private_directory_mode) != 0 && errno != EEXIST) {
+        fail_system("cannot make the cgroup {}", directory_);
+    }
+    if (write_control(directory_, "memory.max", std::to_string(memory_bytes))) {
+        entrance_.reset(::open((directory_ + "/cgroup.procs").c_str(), O_WRONLY | O_CLOEXEC));
+    }
+    if (!entrance_) {
+        const int reason = errno;
+        remove_cgroup(directory_);
+        errno = reason;
+        fail_system("cannot set up the cgroup {}", directory_);
+    }
+    // Absent without swap accounting, and before Linux 4.19.
+    write_control(directory_, "memory.swap.max", "0");
+    write_control(directory_, "memory.oom.group", "1");
+}
+
+bool TaskCgroup::was_killed_for_memory() const {
+    const std::string events = read_control(directory_, "memory.events");
+    return number_after(events, "oom") > 0U && number_after(events, "oom_kill") > 0U;
+}
+
+}  // namespace drover

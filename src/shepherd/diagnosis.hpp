@@ -1,0 +1,30 @@
+// Why a task did not start, in one sentence with the next step.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "shepherd/launch.hpp"
+
+namespace drover {
+
+// A #! line as Linux reads it: the interpreter, and all the rest as one argument. Empty if none.
+std::vector<std::string> interpreter_line(std::string_view script);
+
+// A text file with no #! line, which a shell would run as a script of its own.
+bool is_bare_script(const std::string& path);
+
+struct LaunchInquiry {
+    const LaunchPlan& plan;
+    std::string_view search_path;
+    bool runs_script = false;  // then the program is the script's interpreter
+};
+
+std::string explain_launch_failure(const LaunchFailure& failure, const LaunchInquiry& inquiry);
+
+// For a task that exited with 126 or 127: what its shell or loader said it could not find or run.
+std::string explain_shell_exit(int exit_code, std::string_view error_tail);
+
+}  // namespace drover

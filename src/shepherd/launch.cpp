@@ -1,0 +1,203 @@
+#include "shepherd/launch.hpp"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <csignal>
+
+#include "base/files.hpp"
+#include "base/format.hpp"
+#include "base/spawn.hpp"
+#include "base/text.hpp"
+#include "model/soft_limits.hpp"
+#include "shepherd/processes.hpp"
+
+namespace drover {
+namespace {
+
+constexpr std::string_view null_device = "/dev/null";
+constexpr mode_t new_file_mode = 0666;
+constexpr mode_t new_directory_mode = 0777;
+
+// The child's side. It shares the parent's memory, so it allocates nothing and throws nothing, and
+// it reports by writing to the parent's Launch.
+class LaunchingChild {
+public:
+    LaunchingChild(const LaunchPlan& plan, Launch& report)
+        : plan_(&plan), report_(&report), arguments_(c_strings(plan.arguments)) {
+        if (plan.cpu_ids.empty()) return;
+        affinity_.resize(std::ranges::max(plan.cpu_ids) / CPU_SETSIZE + 1);
+        for (const std::size_t id : plan.cpu_ids) {
+            CPU_SET(id % CPU_SETSIZE, &affinity_[id / CPU_SETSIZE]);
+        }
+    }
+
+    // Not inlined, so that the child never writes to a stack frame that the parent returns to.
+    [[noreturn, gnu::noinline]] void run() const {
+        ::setsid();
+        if (plan_->cgroup_entrance >= 0 && ::write(plan_->cgroup_entrance, "0", 1) != 1) {
+            give_up(LaunchStep::cgroup);
+        }
+        if (!affinity_.empty()) {
+            report_->could_not_pin =
+                ::sched_setaffinity(0, affinity_.size() * sizeof(cpu_set_t), affinity_.data()) != 0;
+        }
+        ::umask(plan_->umask);
+        if (::chdir(plan_->paths.directory.c_str()) != 0) give_up(LaunchStep::directory);
+        open_streams();
+        for (const LimitChange& change : plan_->limits) ::setrlimit(change.resource, &change.limit);
+        sigset_t none;
+        ::sigemptyset(&none);
+        ::sigprocmask(SIG_SETMASK, &none, nullptr);
+        execute();
+    }
+
+private:
+    [[noreturn]] void give_up(LaunchStep step, std::size_t candidate = 0) const {
+        report_->failure = LaunchFailure{step, errno, candidate};
+        ::_exit(127);
+    }
+
+    static bool make_parent_directories(const std::string& path) {
+        std::array<char, PATH_MAX> prefix{};
+        path.copy(prefix.data(), prefix.size() - 1);
+        for (std::size_t end = path.find('/', 1); end < prefix.size();
+             end = path.find('/', end + 1)) {
+            prefix[end] = '\0';
+            if (::access(prefix.data(), F_OK) != 0 &&
+                ::mkdir(prefix.data(), new_directory_mode) != 0 && errno != EEXIST) {
+                return false;
+            }
+            prefix[end] = '/';
+        }
+        return true;
+    }
+
+    [[nodiscard]] int open_output(const OutputFile& file, LaunchStep step) const {
+        const int flags =
+            O_WRONLY | O_CREAT | O_NOCTTY | O_CLOEXEC | (file.append ? O_APPEND : O_TRUNC);
+        int descriptor = ::open(file.path.c_str(), flags, new_file_mode);
+        if (descriptor < 0 && errno == ENOENT && make_parent_directories(file.path)) {
+            descriptor = ::open(file.path.c_str(), flags, new_file_mode);
+        }
+        if (descriptor < 0) give_up(step);
+        return descriptor;
+    }
+
+    static bool is_same_open_file(int first, int second) {
+        struct stat one{};
+        struct stat other{};
+        return ::fstat(first, &one) == 0 && ::fstat(second, &other) == 0 &&
+               one.st_dev == other.st_dev && one.st_ino == other.st_ino;
+    }
+
+    void open_streams() const {
+        const TaskPaths& paths = plan_->paths;
+        if (paths.output.path != null_device) {
+            ::dup2(open_output(paths.output, LaunchStep::output), STDOUT_FILENO);
+        }
+        // Two names for one file must share an offset, or each stream overwrites the other.
+        int error = STDOUT_FILENO;
+        if (paths.error.path != paths.output.path) {
+            const int own = open_output(paths.error, LaunchStep::error);
+            if (!is_same_open_file(own, STDOUT_FILENO)) error = own;
+        }
+        ::dup2(error, STDERR_FILENO);
+        if (paths.error.append && paths.error.path != null_device) {
+            report_->error_offset = std::max<off_t>(::lseek(STDERR_FILENO, 0, SEEK_END), 0);
+        }
+        if (paths.input == null_device) return;
+        const int input = ::open(paths.input.c_str(), O_RDONLY | O_NOCTTY | O_CLOEXEC);
+        if (input < 0) give_up(LaunchStep::input);
+        ::dup2(input, STDIN_FILENO);
+    }
+
+    // As execvp searches, except that it leaves a file with no #! line to the parent.
+    [[noreturn]] void execute() const {
+        std::optional<std::size_t> denied;
+        for (std::size_t at = 0; at < plan_->candidates.size(); ++at) {
+            const char* const path = plan_->candidates[at].c_str();
+            ::execve(path, arguments_.data(), plan_->environment.data());
+            if (errno == EACCES) {
+                // A folder in PATH that cannot be entered does not hold the program.
+                const bool searching = plan_->candidates.size() > 1;
+                if (!denied && (!searching || ::access(path, F_OK) == 0)) denied = at;
+            } else if (errno != ENOENT && errno != ENOTDIR && errno != ESTALE) {
+                give_up(LaunchStep::exec, at);
+            }
+        }
+        errno = denied ? EACCES : ENOENT;
+        give_up(LaunchStep::exec, denied.value_or(0));
+    }
+
+    const LaunchPlan* plan_;
+    Launch* report_;
+    std::vector<char*> arguments_;
+    std::vector<cpu_set_t> affinity_;
+};
+
+[[gnu::noinline]] pid_t fork_and_run(const LaunchingChild& child) {
+    const pid_t pid = ::vfork();
+    if (pid == 0) child.run();
+    return pid;
+}
+
+}  // namespace
+
+LimitPlan plan_limits(const std::vector<SoftLimit>& wanted) {
+    LimitPlan plan;
+    for (const SoftLimit& limit : wanted) {
+        const auto* const known = std::ranges::find(inherited_limits, limit.name, &LimitName::name);
+        rlimit own{};
+        if (known == inherited_limits.end() || ::getrlimit(known->resource, &own) != 0) continue;
+        const rlim_t asked = limit.value.value_or(RLIM_INFINITY);
+        const rlim_t granted = std::min(asked, own.rlim_max);
+        if (granted != own.rlim_cur) {
+            plan.changes.push_back({known->resource, {granted, own.rlim_max}});
+        }
+        if (granted == asked) continue;
+        plan.notes.push_back(
+            format("The submitter's {} limit was {}, but the worker's hard limit allows only {}.",
+                   limit.name, limit.value ? std::to_string(asked) : "unlimited", granted));
+    }
+    return plan;
+}
+
+std::vector<std::string> program_candidates(const std::string& program, std::string_view path) {
+    if (program.empty()) return {};
+    if (program.find('/') != std::string::npos) return {program};
+    std::vector<std::string> candidates;
+    for (const std::string_view directory : split(path, ':')) {
+        candidates.push_back(join_path(directory.empty() ? "." : directory, program));
+    }
+    return candidates;
+}
+
+Launch launch(const LaunchPlan& plan) {
+    Launch report;
+    const LaunchingChild child(plan, report);
+    report.pid = fork_and_run(child);
+    if (report.pid < 0) {
+        report.failure = LaunchFailure{LaunchStep::fork, errno};
+    } else if (report.failure) {
+        ::waitpid(report.pid, nullptr, 0);
+    }
+    return report;
+}
+
+bool end_stuck_launch(pid_t shepherd) {
+    return std::ranges::any_of(children_of(shepherd), [](pid_t pid) {
+        const auto status = process_status(pid);
+        return status && !status->has_executed && status->name == shepherd_process_name &&
+               ::kill(pid, SIGKILL) == 0;
+    });
+}
+
+}  // namespace drover

@@ -1,0 +1,73 @@
+// Starts a task's first process with vfork.
+//
+// All that can block (the working directory, a FIFO, a hung file server) is done in the child,
+// which can be killed. The caller is frozen until then, so the worker does it: see
+// end_stuck_launch().
+#pragma once
+
+#include <sys/resource.h>
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "model/job_spec.hpp"
+#include "model/placeholders.hpp"
+
+namespace drover {
+
+// As `ps` shows a shepherd, and its child until that has executed the task.
+inline constexpr const char* shepherd_process_name = "drover-shepherd";
+
+struct LimitChange {
+    decltype(RLIMIT_NOFILE) resource;
+    rlimit limit;
+};
+
+struct LimitPlan {
+    std::vector<LimitChange> changes;  // only where this process's own differ
+    std::vector<std::string> notes;    // on those that cannot be granted in full
+};
+
+LimitPlan plan_limits(const std::vector<SoftLimit>& wanted);
+
+// The caller's standard input and output must be /dev/null, and its other descriptors
+// close-on-exec.
+struct LaunchPlan {
+    std::vector<std::string> arguments;
+    std::vector<std::string> candidates;  // the paths to try for the program, in order
+    std::vector<char*> environment;
+    TaskPaths paths;
+    mode_t umask = 0;
+    std::span<const LimitChange> limits;
+    std::span<const std::uint32_t> cpu_ids;
+    int cgroup_entrance = -1;
+};
+
+enum class LaunchStep : std::uint8_t { fork, cgroup, directory, output, error, input, exec };
+
+struct LaunchFailure {
+    LaunchStep step = LaunchStep::fork;
+    int error_number = 0;
+    std::size_t candidate = 0;  // the one at fault, for exec
+};
+
+struct Launch {
+    pid_t pid = 0;
+    std::optional<LaunchFailure> failure;  // then the child has been reaped
+    off_t error_offset = 0;                // where this attempt's error output starts in its file
+    bool could_not_pin = false;
+};
+
+// Where a shell with this PATH would look for `program`.
+std::vector<std::string> program_candidates(const std::string& program, std::string_view path);
+
+Launch launch(const LaunchPlan& plan);
+
+// Kills a child of that shepherd that has yet to execute its task. Returns whether there was one.
+bool end_stuck_launch(pid_t shepherd);
+
+}  // namespace drover

@@ -1,0 +1,154 @@
+#include "shepherd/memory_watch.hpp"
+
+#include <linux/kcmp.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <ctime>
+
+#include "base/clock.hpp"
+#include "base/files.hpp"
+#include "base/format.hpp"
+#include "base/text.hpp"
+#include "model/limits.hpp"
+#include "shepherd/footprint.hpp"
+#include "shepherd/processes.hpp"
+
+namespace drover {
+namespace {
+
+constexpr DurationMs min_sample_interval_ms = 10;
+constexpr DurationMs min_unlimited_sample_interval_ms = 100;
+constexpr DurationMs max_sample_interval_ms = 1000;
+constexpr std::uint64_t fastest_growth_bytes_per_ms = 4 * mebibyte;
+
+// Measuring rests this many times as long as it took, which bounds its share of a CPU.
+constexpr std::int64_t rest_factor = 50;
+
+constexpr std::size_t max_shared_files = 64;
+constexpr std::size_t max_maps_bytes = 64 * mebibyte;
+
+struct ResidentSize {
+    pid_t pid = 0;
+    std::uint64_t all_bytes = 0;
+    std::uint64_t anonymous_bytes = 0;
+};
+
+std::int64_t own_cpu_time_us() {
+    timespec time{};
+    ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return time.tv_sec * us_per_s + time.tv_nsec / 1000;
+}
+
+DurationMs rest_after(std::int64_t cpu_time_before_us) {
+    return (own_cpu_time_us() - cpu_time_before_us) * rest_factor / us_per_ms;
+}
+
+std::vector<ResidentSize> resident_sizes() {
+    static const auto page_bytes = static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
+    std::vector<ResidentSize> sizes;
+    for (const pid_t pid : descendants_of(::getpid())) {
+        const std::string statm = try_read_file(format("/proc/{}/statm", pid)).value_or("");
+        const auto pages = split_on_spaces(statm);
+        if (pages.size() < 3) continue;
+        const auto all = parse_number<std::uint64_t>(pages[1]).value_or(0);
+        const auto not_anonymous = std::min(all, parse_number<std::uint64_t>(pages[2]).value_or(0));
+        sizes.push_back({pid, all * page_bytes, (all - not_anonymous) * page_bytes});
+    }
+    return sizes;
+}
+
+// Between vfork and exec, a child shows all of its parent's memory as its own.
+bool borrows_parents_memory(pid_t pid) {
+    const auto status = process_status(pid);
+    return status && !status->has_executed &&
+           ::syscall(SYS_kcmp, pid, status->parent, KCMP_VM, 0, 0) == 0;
+}
+
+std::uint64_t proportional_bytes(const ResidentSize& process) {
+    if (borrows_parents_memory(process.pid)) return 0;
+    const auto rollup = try_read_file(format("/proc/{}/smaps_rollup", process.pid));
+    // It is closed for a process that has made itself undumpable.
+    if (!rollup) {
+        const auto status = process_status(process.pid);
+        return status && !status->has_ended ? process.anonymous_bytes : 0;
+    }
+    if (const auto anonymous_kib = number_after(*rollup, "Pss_Anon:")) {
+        return (*anonymous_kib + number_after(*rollup, "Pss_Shmem:").value_or(0)) * kibibyte;
+    }
+    return number_after(*rollup, "Pss:").value_or(0) * kibibyte;  // before Linux 5.3
+}
+
+std::uint64_t proportional_bytes(const std::vector<ResidentSize>& processes) {
+    std::uint64_t total = 0;
+    for (const ResidentSize& process : processes) total += proportional_bytes(process);
+    return total;
+}
+
+}  // namespace
+
+DurationMs memory_sample_interval_ms(DurationMs age_ms,
+                                     std::optional<std::uint64_t> headroom_bytes) {
+    const DurationMs at_leisure =
+        std::clamp(age_ms / 2, min_unlimited_sample_interval_ms, max_sample_interval_ms);
+    if (!headroom_bytes) return at_leisure;
+    return std::clamp(static_cast<DurationMs>(*headroom_bytes / fastest_growth_bytes_per_ms),
+                      min_sample_interval_ms, at_leisure);
+}
+
+MemoryWatch::MemoryWatch(std::optional<std::uint64_t> limit_bytes, DurationMs now_ms)
+    : limit_bytes_(limit_bytes),
+      started_at_ms_(now_ms),
+      next_sample_at_ms_(now_ms + memory_sample_interval_ms(0, limit_bytes)) {}
+
+void MemoryWatch::sample() {
+    const std::int64_t before_us = own_cpu_time_us();
+    const std::vector<ResidentSize> processes = resident_sizes();
+    const DurationMs rest_ms = std::min(rest_after(before_us), max_sample_interval_ms);
+    std::uint64_t sum = 0;
+    for (const ResidentSize& process : processes) sum += process.all_bytes;
+
+    const auto exceeds_limit = [&] { return limit_bytes_ && current_bytes_ > *limit_bytes_; };
+    current_bytes_ = sum - std::min(sum, overcount_bytes_);
+    if (exceeds_limit() || steady_clock_ms() >= next_confirmation_at_ms_) {
+        const std::int64_t confirming_us = own_cpu_time_us();
+        current_bytes_ = proportional_bytes(processes);
+        // Shares shift while processes come and go, so one reading of several can be too high.
+        if (exceeds_limit() && processes.size() > 1) {
+            current_bytes_ = std::min(current_bytes_, proportional_bytes(resident_sizes()));
+        }
+        overcount_bytes_ = sum - std::min(sum, current_bytes_);
+        peak_bytes_ = std::max(peak_bytes_, current_bytes_);
+        next_confirmation_at_ms_ = steady_clock_ms() + rest_after(confirming_us);
+    }
+
+    std::optional<std::uint64_t> headroom_bytes;
+    if (limit_bytes_) headroom_bytes = *limit_bytes_ - std::min(*limit_bytes_, current_bytes_);
+    const DurationMs now_ms = steady_clock_ms();
+    next_sample_at_ms_ = now_ms + std::max(rest_ms, memory_sample_interval_ms(
+                                                        now_ms - started_at_ms_, headroom_bytes));
+}
+
+void SharedFileWatch::look() {
+    std::erase_if(paths_, [](const std::string& path) { return !path_exists(path); });
+    const std::string start = format(" {}/", shared_memory_directory);
+    for (const pid_t pid : descendants_of(::getpid())) {
+        const std::string maps =
+            try_read_file(format("/proc/{}/maps", pid), max_maps_bytes).value_or("");
+        for (std::size_t at = maps.find(start);
+             at != std::string::npos && paths_.size() < max_shared_files;
+             at = maps.find(start, at + 1)) {
+            std::string path = maps.substr(at + 1, maps.find('\n', at) - at - 1);
+            if (!path.ends_with(" (deleted)")) paths_.insert(std::move(path));
+        }
+    }
+}
+
+std::vector<std::string> SharedFileWatch::still_there() const {
+    std::vector<std::string> paths;
+    std::ranges::copy_if(paths_, std::back_inserter(paths), path_exists);
+    return paths;
+}
+
+}  // namespace drover

@@ -1,0 +1,70 @@
+// What a worker and its shepherd say to each other. Both run the same executable.
+// A quick task costs one RunAttempt and one AttemptOver.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <variant>
+
+#include "base/fields.hpp"
+#include "model/worker_messages.hpp"
+#include "shepherd/footprint.hpp"
+
+namespace drover {
+
+// The first message, and the only one of its kind.
+struct ShepherdSetup {
+    Footprint footprint;
+    Isolation isolation = Isolation::plain;
+    std::string state_directory;
+    DROVER_MESSAGE("setup", footprint, isolation, state_directory)
+};
+
+// These two hold for every later attempt, until they are sent again.
+struct UseContext {
+    Context context;
+    DROVER_MESSAGE("context", context)
+};
+
+struct UseJob {
+    JobTemplate job;
+    DROVER_MESSAGE("job", job)
+};
+
+struct RunAttempt {
+    Assignment assignment;
+    Placement placement;
+    Environment gpu_variables;
+    DurationMs kill_grace_ms = 0;
+    DROVER_MESSAGE("run", assignment, placement, gpu_variables, kill_grace_ms)
+};
+
+struct ControlAttempt {
+    AttemptCommand command;
+    DROVER_MESSAGE("control", command)
+};
+
+// End the attempt as lost.
+struct AbandonAttempt {
+    std::string reason;
+    DROVER_MESSAGE("abandon", reason)
+};
+
+// Every process of the attempt is gone, and its files with them.
+struct AttemptOver {
+    AttemptResult result;
+    bool shepherd_spent = false;  // it could not clean up fully, so it takes no other attempt
+    DROVER_MESSAGE("over", result, shepherd_spent)
+};
+
+// Sent for a task that asked for no memory, when its use has changed much.
+struct MemoryInUse {
+    std::uint64_t bytes = 0;
+    DROVER_MESSAGE("memory", bytes)
+};
+
+using MessageToShepherd =
+    std::variant<ShepherdSetup, UseContext, UseJob, RunAttempt, ControlAttempt, AbandonAttempt>;
+using MessageFromShepherd = std::variant<AttemptOver, MemoryInUse>;
+
+}  // namespace drover

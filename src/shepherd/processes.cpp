@@ -1,0 +1,129 @@
+#include "shepherd/processes.hpp"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <map>
+#include <unordered_set>
+
+#include "base/files.hpp"
+#include "base/format.hpp"
+#include "base/text.hpp"
+
+namespace drover {
+namespace {
+
+// Finds children through the kernel's lists where it has them, else by reading every process once.
+class Genealogy {
+public:
+    Genealogy() {
+        if (kernel_lists_children()) return;
+        for (const pid_t pid : all_processes()) {
+            if (const auto status = process_status(pid)) by_parent_.emplace(status->parent, pid);
+        }
+    }
+
+    [[nodiscard]] std::vector<pid_t> children_of(pid_t pid) const {
+        std::vector<pid_t> children;
+        if (!kernel_lists_children()) {
+            const auto [first, last] = by_parent_.equal_range(pid);
+            for (auto entry = first; entry != last; ++entry) children.push_back(entry->second);
+            return children;
+        }
+        for (const std::string& thread : list_directory(format("/proc/{}/task", pid))) {
+            const std::string list =
+                try_read_file(format("/proc/{}/task/{}/children", pid, thread)).value_or("");
+            for (const std::string_view word : split_on_spaces(list)) {
+                if (const auto child = parse_number<pid_t>(word)) children.push_back(*child);
+            }
+        }
+        return children;
+    }
+
+private:
+    static bool kernel_lists_children() {
+        static const bool lists = path_exists("/proc/thread-self/children");
+        return lists;
+    }
+
+    std::multimap<pid_t, pid_t> by_parent_;
+};
+
+}  // namespace
+
+std::optional<ProcessStatus> process_status(pid_t pid) {
+    // Positions in /proc/PID/stat, counted from the field after the name.
+    constexpr std::size_t state_field = 0;
+    constexpr std::size_t parent_field = 1;
+    constexpr std::size_t group_field = 2;
+    constexpr std::size_t flags_field = 6;
+    constexpr std::size_t thread_count_field = 17;
+    constexpr std::uint64_t forked_without_exec_flag = 0x40;
+
+    const std::string stat = try_read_file(format("/proc/{}/stat", pid)).value_or("");
+    const std::size_t open = stat.find('(');
+    const std::size_t close = stat.rfind(')');
+    if (open == std::string::npos || close == std::string::npos) return std::nullopt;
+    const auto fields = split_on_spaces(std::string_view(stat).substr(close + 1));
+    if (fields.size() <= thread_count_field) return std::nullopt;
+    const bool is_zombie = fields[state_field] == "Z" || fields[state_field] == "X";
+    const auto flags = parse_number<std::uint64_t>(fields[flags_field]).value_or(0);
+    return ProcessStatus{
+        .name = stat.substr(open + 1, close - open - 1),
+        .parent = parse_number<pid_t>(fields[parent_field]).value_or(0),
+        .group = parse_number<pid_t>(fields[group_field]).value_or(0),
+        .has_ended = is_zombie && parse_number<int>(fields[thread_count_field]) <= 1,
+        .has_executed = (flags & forked_without_exec_flag) == 0};
+}
+
+std::vector<pid_t> all_processes() {
+    std::vector<pid_t> pids;
+    for (const std::string& name : list_directory("/proc")) {
+        if (const auto pid = parse_number<pid_t>(name)) pids.push_back(*pid);
+    }
+    return pids;
+}
+
+std::vector<pid_t> children_of(pid_t pid) {
+    return Genealogy().children_of(pid);
+}
+
+std::vector<pid_t> descendants_of(pid_t pid) {
+    const Genealogy genealogy;
+    std::vector<pid_t> found{pid};
+    std::unordered_set<pid_t> seen{pid};  // one that is orphaned meanwhile is listed twice
+    for (std::size_t next = 0; next < found.size(); ++next) {
+        for (const pid_t child : genealogy.children_of(found[next])) {
+            if (seen.insert(child).second) found.push_back(child);
+        }
+    }
+    found.erase(found.begin());
+    return found;
+}
+
+std::vector<pid_t> signal_descendants(int signal, pid_t group) {
+    std::vector<pid_t> descendants = descendants_of(::getpid());
+    bool group_signalled = false;
+    for (const pid_t pid : descendants) {
+        const auto status = process_status(pid);
+        if (!status) continue;
+        if (status->group != group) {
+            ::kill(pid, signal);
+        } else if (!group_signalled) {
+            // While it has a member, the group's id cannot have passed to a stranger.
+            group_signalled = ::killpg(group, signal) == 0;
+        }
+    }
+    return descendants;
+}
+
+std::optional<std::uint64_t> number_after(std::string_view table, std::string_view key) {
+    for (const std::string_view line : split(table, '\n')) {
+        if (!line.starts_with(key)) continue;
+        const auto words = split_on_spaces(line);
+        if (words.size() >= 2 && words[0] == key) return parse_number<std::uint64_t>(words[1]);
+    }
+    return std::nullopt;
+}
+
+}  // namespace drover

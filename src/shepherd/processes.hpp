@@ -1,0 +1,36 @@
+// Processes as /proc shows them. Any of them may end between two calls.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace drover {
+
+struct ProcessStatus {
+    std::string name;
+    pid_t parent = 0;
+    pid_t group = 0;
+    bool has_ended = false;     // a zombie with no thread left
+    bool has_executed = false;  // since it was forked
+};
+
+std::optional<ProcessStatus> process_status(pid_t pid);
+std::vector<pid_t> all_processes();
+std::vector<pid_t> children_of(pid_t pid);
+
+// Parents come before their children.
+std::vector<pid_t> descendants_of(pid_t pid);
+
+// Signals each descendant of this process once. Those in `group` get it in one step, so that a
+// child that is forked meanwhile is not missed. Returns who they were.
+std::vector<pid_t> signal_descendants(int signal, pid_t group);
+
+// The number after `key` at the start of a line, in files such as /proc/meminfo.
+std::optional<std::uint64_t> number_after(std::string_view table, std::string_view key);
+
+}  // namespace drover

@@ -1,0 +1,245 @@
+#include "shepherd/shepherd_main.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <csignal>
+
+#include "base/clock.hpp"
+#include "base/codec.hpp"
+#include "base/frames.hpp"
+#include "base/log.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
+#include "model/limits.hpp"
+#include "shepherd/seal.hpp"
+#include "shepherd/supervision.hpp"
+
+namespace drover {
+namespace {
+
+// Beside a task that ran longer than this, new directories cost nothing.
+constexpr std::int64_t max_quick_task_us = 50 * us_per_ms;
+
+constexpr std::uint64_t min_reported_memory_change_bytes = 16 * mebibyte;
+
+// Tasks inherit ignored signals, so none is ignored here. Blocking them does as well, and a task's
+// mask is cleared in one call.
+Fd take_signals() {
+    for (int signal = 1; signal < NSIG; ++signal) {
+        struct sigaction action{};
+        if (::sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN) {
+            ::signal(signal, SIG_DFL);
+        }
+    }
+    // glibc's posix_spawn leaves its own signals ignored, and its sigaction refuses to touch them.
+    const std::array<std::uint64_t, 4> kernel_default_action{};
+    for (int signal = __SIGRTMIN; signal < SIGRTMIN; ++signal) {
+        ::syscall(SYS_rt_sigaction, signal, kernel_default_action.data(), nullptr, NSIG / CHAR_BIT);
+    }
+    sigset_t signals;
+    ::sigemptyset(&signals);
+    // Programs send the last of these to their parent to say that they are ready.
+    for (const int signal :
+         {SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGPIPE, SIGXFSZ, SIGUSR1, SIGUSR2}) {
+        ::sigaddset(&signals, signal);
+    }
+    ::sigprocmask(SIG_BLOCK, &signals, nullptr);
+    Fd descriptor(::signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC));
+    if (!descriptor) fail_system("cannot watch signals");
+    return descriptor;
+}
+
+Fd take_worker_socket() {
+    Fd socket(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1));
+    const Fd null(::open("/dev/null", O_RDONLY | O_CLOEXEC));
+    if (!socket || !null || ::dup2(null.get(), STDIN_FILENO) < 0) {
+        fail_system("cannot take over the standard input");
+    }
+    return socket;
+}
+
+class Shepherd {
+public:
+    void run() {
+        while (!leaving_ || attempt_) {
+            std::array<pollfd, 2> ready{
+                {{worker_gone_ ? -1 : socket_.get(), POLLIN, 0}, {signals_.get(), POLLIN, 0}}};
+            if (::poll(ready.data(), ready.size(), timeout_ms()) < 0 && errno != EINTR) {
+                fail_system("cannot wait for events");
+            }
+            // Orders first: a cancel explains the death of a launch that the worker had to kill.
+            if (ready[0].revents != 0) read_orders();
+            if (ready[1].revents != 0) read_signal();
+            if (attempt_ && !attempt_->is_over()) keep_watch();
+            if (attempt_ && attempt_->is_over()) finish_attempt();
+        }
+    }
+
+private:
+    [[nodiscard]] int timeout_ms() const {
+        const auto deadline = attempt_ ? attempt_->next_deadline_ms() : std::nullopt;
+        if (!deadline) return -1;
+        return static_cast<int>(std::max<DurationMs>(*deadline - steady_clock_ms(), 0));
+    }
+
+    void read_orders() {
+        if (reader_.fill_from(socket_.get()) == FrameReader::Fill::closed) {
+            worker_gone_ = true;
+            return leave("The task's worker died.");
+        }
+        while (const auto frame = reader_.next()) {
+            auto message = decode<MessageToShepherd>(*frame);
+            std::visit([this](auto& order) { follow(order); }, message);
+        }
+    }
+
+    void read_signal() {
+        signalfd_siginfo info{};
+        if (::read(signals_.get(), &info, sizeof info) != sizeof info) return;
+        const auto signal = static_cast<int>(info.ssi_signo);
+        if (signal == SIGCHLD && attempt_) attempt_->reap();
+        if (signal == SIGTERM || signal == SIGINT || signal == SIGHUP) {
+            leave(format("The task's shepherd got {} from process {}; find out what sent it.",
+                         signal_name(signal), info.ssi_pid));
+        }
+    }
+
+    void leave(std::string reason) {
+        leaving_ = true;
+        if (attempt_) attempt_->abandon(std::move(reason));
+    }
+
+    void follow(ShepherdSetup& setup) {
+        setup_ = std::move(setup);
+        starter_.emplace(setup_.state_directory);
+        workspace_.emplace(setup_.footprint, setup_.isolation);
+    }
+
+    void follow(UseContext& order) { starter_.value().use(std::move(order.context)); }
+    void follow(UseJob& order) { starter_.value().use(std::move(order.job)); }
+
+    void follow(const ControlAttempt& order) {
+        if (attempt_) attempt_->obey(order.command);
+    }
+
+    void follow(AbandonAttempt& order) {
+        if (attempt_) attempt_->abandon(std::move(order.reason));
+    }
+
+    void follow(const RunAttempt& run) {
+        expect(!attempt_, "a shepherd runs one attempt at a time");
+        reported_memory_bytes_ = 0;
+        reports_memory_ = !run.assignment.request.memory_bytes;
+        try {
+            if (setup_.isolation == Isolation::sealed && !seal_) enter_seal();
+            attempt_.emplace(run, starter_.value(), workspace_.value(), setup_.footprint);
+        } catch (const Error& error) {
+            AttemptResult result{failure_outcome(Cause::could_not_start, error.what()),
+                                 wall_clock_ms()};
+            clean_up(result);
+            report(std::move(result));
+        }
+    }
+
+    void enter_seal() {
+        try {
+            seal_.emplace();
+        } catch (const Error& error) {
+            leaving_ = true;
+            refuse("The task cannot be sealed ({}); use --isolation plain.", error.what());
+        }
+    }
+
+    void keep_watch() {
+        attempt_->keep_watch();
+        const std::uint64_t bytes = attempt_->memory_bytes();
+        const auto [less, more] = std::minmax(bytes, reported_memory_bytes_);
+        if (reports_memory_ &&
+            more - less >= std::max(min_reported_memory_change_bytes, more / 16)) {
+            reported_memory_bytes_ = bytes;
+            send(MemoryInUse{bytes});
+        }
+    }
+
+    void finish_attempt() {
+        AttemptResult result = attempt_->conclude();
+        clean_up(result);
+        if (result.outcome.state != State::succeeded && !seal_) {
+            if (const auto files = attempt_->shared_files_left(); !files.empty()) {
+                result.notes.push_back(
+                    format("The task was using shared memory that is still there: {}. Remove it if "
+                           "it was the task's own; --isolation sealed would leave none.",
+                           printable(join(files, ", "))));
+            }
+        }
+        leaving_ = leaving_ || attempt_->left_processes();
+        attempt_.reset();
+        report(std::move(result));
+    }
+
+    void clean_up(AttemptResult& result) {
+        for (const std::string& path :
+             workspace_->clean(result.usage.wall_us <= max_quick_task_us)) {
+            result.notes.push_back(
+                format("{} could not be removed: it holds a mount, or another user's files.",
+                       printable(path)));
+        }
+        try {
+            if (seal_) seal_->renew_if_used();
+        } catch (const Error& error) {
+            log_line("a shepherd retires: {}", error.what());
+            leaving_ = true;
+        }
+    }
+
+    void report(AttemptResult result) {
+        if (result.notes.size() > max_notes_per_attempt) result.notes.resize(max_notes_per_attempt);
+        send(AttemptOver{std::move(result), leaving_});
+    }
+
+    // A failure shows as the end of the socket's input.
+    template <class Message>
+    void send(const Message& message) {
+        std::string frame;
+        append_frame(frame, encode_message(message));
+        write_all(socket_.get(), frame);
+    }
+
+    Fd signals_ = take_signals();
+    Fd socket_ = take_worker_socket();
+    FrameReader reader_{max_frame_bytes};
+    ShepherdSetup setup_;
+    std::optional<TaskStarter> starter_;
+    std::optional<Seal> seal_;
+    std::optional<Workspace> workspace_;
+    std::optional<Supervision> attempt_;
+    std::uint64_t reported_memory_bytes_ = 0;
+    bool reports_memory_ = false;
+    bool leaving_ = false;
+    bool worker_gone_ = false;
+};
+
+}  // namespace
+
+int run_shepherd(const std::vector<std::string>& arguments) {
+    try {
+        if (!arguments.empty()) refuse("it takes no arguments");
+        ::prctl(PR_SET_NAME, shepherd_process_name);
+        if (::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) fail_system("cannot become a subreaper");
+        Shepherd().run();
+        return 0;
+    } catch (const std::exception& failure) {
+        log_line("a shepherd failed: {}", failure.what());
+        return 1;
+    }
+}
+
+}  // namespace drover

@@ -1,0 +1,250 @@
+#include "shepherd/supervision.hpp"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "model/limits.hpp"
+#include "model/units.hpp"
+#include "shepherd/processes.hpp"
+#include "shepherd/sweep.hpp"
+
+namespace drover {
+namespace {
+
+constexpr int max_stop_rounds = 20;
+constexpr DurationMs max_shared_file_look_interval_ms = 60'000;
+
+std::int64_t in_microseconds(const timeval& time) {
+    return time.tv_sec * us_per_s + time.tv_usec;
+}
+
+// A child of vfork inherits this process's peak as its own, so a peak up to that says nothing.
+bool exceeds_own_peak(std::uint64_t bytes) {
+    static std::uint64_t own_peak_bytes = 0;
+    if (bytes <= own_peak_bytes) return false;
+    // With a margin, since the kernel's counts lag by some pages for each CPU.
+    const std::string status = try_read_file("/proc/self/status").value_or("");
+    own_peak_bytes = number_after(status, "VmHWM:").value_or(0) * kibibyte + mebibyte;
+    return bytes > own_peak_bytes;
+}
+
+}  // namespace
+
+Supervision::Supervision(const RunAttempt& run, const TaskStarter& starter, Workspace& workspace,
+                         const Footprint& footprint)
+    : id_(run.assignment.id),
+      request_(run.assignment.request),
+      time_warning_(starter.spec().time_warning),
+      kill_grace_ms_(run.kill_grace_ms),
+      started_at_us_(steady_clock_us()),
+      memory_(request_.memory_bytes, started_at_us_ / us_per_ms) {
+    if (request_.time_limit_s) {
+        time_limit_at_ms_ = started_at_us_ / us_per_ms + *request_.time_limit_s * ms_per_s;
+    }
+    make_cgroup(footprint);
+    task_ = starter.start(run, workspace, cgroup_ ? cgroup_->entrance() : -1);
+    // Only a launch that was stuck can have used up the time already.
+    if (time_limit_at_ms_ && steady_clock_ms() >= *time_limit_at_ms_) {
+        intervene(Intervention::time_limit);
+    }
+}
+
+void Supervision::make_cgroup(const Footprint& footprint) {
+    if (footprint.cgroup.empty() || !request_.memory_bytes) return;
+    try {
+        cgroup_.emplace(join_path(footprint.cgroup, footprint.prefix), *request_.memory_bytes);
+        memory_ = MemoryWatch(std::nullopt, started_at_us_ / us_per_ms);
+    } catch (const Error& error) {
+        notes_.push_back(format("Memory was limited by sampling: {}.", error.what()));
+    }
+}
+
+void Supervision::obey(const AttemptCommand& command) {
+    if (command.id != id_) return;
+    switch (command.action) {
+        case AttemptAction::cancel:
+            return intervene(Intervention::cancel);
+        case AttemptAction::suspend:
+            return suspend();
+        case AttemptAction::resume:
+            return resume();
+        case AttemptAction::signal:
+            return send_signal(command.signal, command.leader_only);
+        case AttemptAction::recall:
+            return;
+    }
+}
+
+void Supervision::abandon(std::string reason) {
+    if (kill_at_ms_) return;
+    ending_.abandon_reason = std::move(reason);
+    intervene(Intervention::abandon);
+}
+
+// The first reason to end a task is the one that counts.
+void Supervision::intervene(Intervention intervention) {
+    if (kill_at_ms_) return;
+    ending_.intervention = intervention;
+    end_processes(intervention == Intervention::out_of_memory ? 0 : kill_grace_ms_);
+}
+
+void Supervision::end_processes(DurationMs grace_ms) {
+    shared_files_.look();
+    const DurationMs now_ms = steady_clock_ms();
+    kill_at_ms_ = now_ms + grace_ms;
+    give_up_at_ms_ = *kill_at_ms_ + max_kill_wait_ms;
+    if (grace_ms == 0) return kill_processes(now_ms);
+    signal_descendants(SIGTERM, task_.leader);
+    signal_descendants(SIGCONT, task_.leader);
+    suspended_at_ms_.reset();
+}
+
+// Repeated, since a process can fork between being listed and being killed.
+void Supervision::kill_processes(DurationMs now_ms) {
+    const std::vector<pid_t> pids = signal_descendants(SIGKILL, task_.leader);
+    kill_at_ms_ = now_ms + sweep_step_ms;
+    if (now_ms < give_up_at_ms_ || pids.empty()) return;
+    gave_up_ = true;
+    notes_.push_back(
+        format("Process {} outlasted SIGKILL: it is stuck in the kernel, or runs as "
+               "another user.",
+               pids.front()));
+}
+
+void Supervision::suspend() {
+    if (suspended_at_ms_ || kill_at_ms_) return;
+    suspended_at_ms_ = steady_clock_ms();
+    std::vector<pid_t> stopped;
+    for (int round = 0; round < max_stop_rounds; ++round) {
+        std::vector<pid_t> found = signal_descendants(SIGSTOP, task_.leader);
+        if (found == stopped) break;
+        stopped = std::move(found);
+    }
+}
+
+void Supervision::resume() {
+    if (!suspended_at_ms_) return;
+    if (time_limit_at_ms_) *time_limit_at_ms_ += steady_clock_ms() - *suspended_at_ms_;
+    suspended_at_ms_.reset();
+    signal_descendants(SIGCONT, task_.leader);
+}
+
+void Supervision::send_signal(int signal, bool leader_only) {
+    if (!leader_only) {
+        signal_descendants(signal, task_.leader);
+    } else if (!ending_.wait_status) {
+        ::kill(task_.leader, signal);
+    }
+}
+
+void Supervision::reap() {
+    for (;;) {
+        int status = 0;
+        rusage usage{};
+        const pid_t pid = ::wait4(-1, &status, WNOHANG | __WALL, &usage);
+        if (pid <= 0) {
+            childless_ = pid < 0 && errno == ECHILD;
+            break;
+        }
+        add_usage(usage);
+        if (pid == task_.leader && !ending_.wait_status) {
+            ending_.wait_status = status;
+            usage_.wall_us = steady_clock_us() - started_at_us_;
+        }
+    }
+    if (ending_.wait_status && !childless_ && !kill_at_ms_) end_processes(kill_grace_ms_);
+}
+
+std::optional<DurationMs> Supervision::next_deadline_ms() const {
+    DurationMs deadline = memory_.next_sample_at_ms();
+    if (kill_at_ms_) return std::min(deadline, *kill_at_ms_);
+    if (suspended_at_ms_) return std::nullopt;
+    if (time_limit_at_ms_) {
+        const DurationMs lead_ms = time_warning_ ? time_warning_->lead_s * ms_per_s : 0;
+        deadline = std::min(deadline, *time_limit_at_ms_ - lead_ms);
+    }
+    return deadline;
+}
+
+void Supervision::keep_watch() {
+    const DurationMs now_ms = steady_clock_ms();
+    if (now_ms >= memory_.next_sample_at_ms()) watch_memory(now_ms);
+    if (kill_at_ms_) {
+        if (now_ms >= *kill_at_ms_) kill_processes(now_ms);
+        return;
+    }
+    if (!time_limit_at_ms_ || suspended_at_ms_) return;
+    if (time_warning_ && now_ms >= *time_limit_at_ms_ - time_warning_->lead_s * ms_per_s) {
+        send_signal(time_warning_->signal, time_warning_->leader_only);
+        time_warning_.reset();
+    }
+    if (now_ms >= *time_limit_at_ms_) intervene(Intervention::time_limit);
+}
+
+void Supervision::watch_memory(DurationMs now_ms) {
+    memory_.sample();
+    if (memory_.is_over_limit()) {
+        // A task that is being ended keeps that verdict, but loses the rest of its grace.
+        return kill_at_ms_ ? kill_processes(now_ms) : intervene(Intervention::out_of_memory);
+    }
+    if (now_ms < next_shared_file_look_at_ms_) return;
+    shared_files_.look();
+    const DurationMs age_ms = now_ms - started_at_us_ / us_per_ms;
+    next_shared_file_look_at_ms_ = now_ms + std::min(age_ms, max_shared_file_look_interval_ms);
+}
+
+void Supervision::add_usage(const rusage& child) {
+    usage_.user_us += in_microseconds(child.ru_utime);
+    usage_.system_us += in_microseconds(child.ru_stime);
+    usage_.minor_faults += static_cast<std::uint64_t>(child.ru_minflt);
+    usage_.major_faults += static_cast<std::uint64_t>(child.ru_majflt);
+    usage_.blocks_in += static_cast<std::uint64_t>(child.ru_inblock);
+    usage_.blocks_out += static_cast<std::uint64_t>(child.ru_oublock);
+    usage_.voluntary_switches += static_cast<std::uint64_t>(child.ru_nvcsw);
+    usage_.forced_switches += static_cast<std::uint64_t>(child.ru_nivcsw);
+    largest_process_bytes_ =
+        std::max(largest_process_bytes_, static_cast<std::uint64_t>(child.ru_maxrss) * kibibyte);
+}
+
+// Samples see the whole tree but miss spikes; the kernel sees spikes, but of single processes.
+void Supervision::settle_peak_memory() {
+    static const auto page_bytes = static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
+    const std::uint64_t faulted_bytes = (usage_.minor_faults + usage_.major_faults) * page_bytes;
+    std::uint64_t peak = memory_.peak_bytes();
+    if (exceeds_own_peak(largest_process_bytes_)) {
+        peak = std::max(peak, largest_process_bytes_);
+    } else if (peak == 0) {
+        peak = std::min(largest_process_bytes_, faulted_bytes);
+    }
+    if (cgroup_ && ending_.intervention == Intervention::out_of_memory) {
+        peak = std::max(peak, *request_.memory_bytes);
+    }
+    usage_.peak_memory_bytes = ending_.peak_memory_bytes = peak;
+    if (request_.memory_bytes && peak > *request_.memory_bytes && !ending_.intervention) {
+        notes_.push_back(
+            format("The task held {}, over its limit of {}, but only between two "
+                   "samples or in mapped files; ask for more to be safe.",
+                   format_size(peak), format_size(*request_.memory_bytes)));
+    }
+}
+
+AttemptResult Supervision::conclude() {
+    if (!ending_.wait_status) usage_.wall_us = steady_clock_us() - started_at_us_;
+    if (!ending_.intervention && cgroup_ && cgroup_->was_killed_for_memory()) {
+        ending_.intervention = Intervention::out_of_memory;
+    }
+    settle_peak_memory();
+    std::string tail;
+    if (ending_.is_failure()) tail = read_error_tail(task_.error_path, task_.error_offset);
+    notes_.insert(notes_.begin(), task_.notes.begin(), task_.notes.end());
+    return {judge(ending_, request_, std::move(tail)), wall_clock_ms(), usage_, std::move(notes_)};
+}
+
+}  // namespace drover

@@ -1,0 +1,80 @@
+// One attempt, from its start until its last process is gone.
+//
+// This process is a subreaper with no other children, so the attempt is exactly its descendants,
+// and is over exactly when it has no child left. A task that ends quickly never has /proc read for
+// it.
+#pragma once
+
+#include <sys/resource.h>
+
+#include <optional>
+#include <string>
+
+#include "shepherd/cgroup.hpp"
+#include "shepherd/memory_watch.hpp"
+#include "shepherd/messages.hpp"
+#include "shepherd/task_start.hpp"
+#include "shepherd/verdict.hpp"
+
+namespace drover {
+
+class Supervision {
+public:
+    // Starts the task, or throws as TaskStarter does.
+    Supervision(const RunAttempt& run, const TaskStarter& starter, Workspace& workspace,
+                const Footprint& footprint);
+
+    void obey(const AttemptCommand& command);
+    void abandon(std::string reason);
+    void reap();
+
+    // Does what is due. Call it by next_deadline_ms(), on the steady clock.
+    void keep_watch();
+    [[nodiscard]] std::optional<DurationMs> next_deadline_ms() const;
+
+    [[nodiscard]] bool is_over() const { return childless_ || gave_up_; }
+    [[nodiscard]] bool left_processes() const { return !childless_; }
+    [[nodiscard]] std::uint64_t memory_bytes() const { return memory_.current_bytes(); }
+
+    AttemptResult conclude();
+    [[nodiscard]] std::vector<std::string> shared_files_left() const {
+        return shared_files_.still_there();
+    }
+
+private:
+    void make_cgroup(const Footprint& footprint);
+    void intervene(Intervention intervention);
+    void end_processes(DurationMs grace_ms);
+    void kill_processes(DurationMs now_ms);
+    void suspend();
+    void resume();
+    void send_signal(int signal, bool leader_only);
+    void watch_memory(DurationMs now_ms);
+    void add_usage(const rusage& child);
+    void settle_peak_memory();
+
+    AttemptId id_;
+    Request request_;
+    std::optional<TimeWarning> time_warning_;
+    DurationMs kill_grace_ms_;
+    std::int64_t started_at_us_;
+    std::optional<TaskCgroup> cgroup_;
+    StartedTask task_;
+
+    std::optional<DurationMs> time_limit_at_ms_;
+    std::optional<DurationMs> suspended_at_ms_;
+    std::optional<DurationMs> kill_at_ms_;  // set once the processes have been told to end
+    DurationMs give_up_at_ms_ = 0;
+    bool childless_ = false;
+    bool gave_up_ = false;
+
+    MemoryWatch memory_;
+    SharedFileWatch shared_files_;
+    DurationMs next_shared_file_look_at_ms_ = 0;
+    std::uint64_t largest_process_bytes_ = 0;
+    Usage usage_;
+    Ending ending_;
+    std::vector<std::string> notes_;
+};
+
+}  // namespace drover

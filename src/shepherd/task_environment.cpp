@@ -1,0 +1,167 @@
+#include "shepherd/task_environment.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cctype>
+
+#include "base/format.hpp"
+#include "base/text.hpp"
+#include "model/job_variables.hpp"
+
+namespace drover {
+namespace {
+
+// Open MPI 4 calls its shared memory transport vader, and 5 calls it sm.
+constexpr auto mpi_backing_variables = std::to_array<std::string_view>({
+    "OMPI_MCA_btl_vader_backing_directory",
+    "OMPI_MCA_btl_sm_backing_directory",
+    "OMPI_MCA_osc_sm_backing_directory",
+    "OMPI_MCA_osc_rdma_backing_directory",
+});
+
+constexpr std::size_t usual_variable_count = 24;
+
+class VariableList {
+public:
+    explicit VariableList(const Environment& submitted) : submitted_(&submitted) {
+        entries_.reserve(usual_variable_count);
+    }
+
+    void add(std::string_view name, std::string_view value) {
+        std::string& entry = entries_.emplace_back();
+        entry.reserve(name.size() + 1 + value.size());
+        entry.append(name).append("=").append(value);
+    }
+
+    [[nodiscard]] bool is_submitted(std::string_view name) const {
+        return find_variable(*submitted_, name).has_value();
+    }
+
+    void add_unless_submitted(std::string_view name, std::string_view value) {
+        if (!is_submitted(name)) add(name, value);
+    }
+
+    void set_all(const Environment& entries) {
+        for (const std::string_view entry : entries) {
+            const std::string_view name = variable_name(entry);
+            set_variable(entries_, name, entry.substr(std::min(entry.size(), name.size() + 1)));
+        }
+    }
+
+    // Ends with the list by which a submission from the task tells these from the task's own.
+    Environment finish() && {
+        std::string list;
+        for (const std::string& entry : entries_) {
+            if (!entry.starts_with("DROVER_") && !entry.starts_with("PWD=")) {
+                list_own_variable(list, entry);
+            }
+        }
+        add(own_variables_name, list);
+        return std::move(entries_);
+    }
+
+private:
+    const Environment* submitted_;
+    Environment entries_;
+};
+
+std::string resource_variable(std::string_view resource) {
+    std::string name = "DROVER_RESOURCE_";
+    for (const char letter : resource) {
+        const auto byte = static_cast<unsigned char>(letter);
+        name += std::isalnum(byte) != 0 ? static_cast<char>(std::toupper(byte)) : '_';
+    }
+    return name;
+}
+
+void add_drover_variables(VariableList& list, const RunAttempt& run,
+                          const TaskSurroundings& surroundings) {
+    const Assignment& assignment = run.assignment;
+    list.add("DROVER_JOB_ID", std::to_string(assignment.job));
+    if (surroundings.job.spec.is_array()) {
+        list.add("DROVER_TASK_INDEX", std::to_string(assignment.index));
+    }
+    list.add("DROVER_ATTEMPT", std::to_string(assignment.number));
+    list.add("DROVER_CPUS", std::to_string(assignment.request.cpus));
+    if (assignment.request.memory_bytes) {
+        list.add("DROVER_MEMORY_BYTES", std::to_string(*assignment.request.memory_bytes));
+    }
+    list.add("DROVER_SERVER", surroundings.state_directory);
+    for (const ResourceSupply& resource : run.placement.resources) {
+        list.add(resource_variable(resource.name),
+                 resource.ids.empty() ? std::to_string(resource.amount) : join(resource.ids, ","));
+    }
+}
+
+void add_mpi_variables(VariableList& list, const Request& request, Workspace& workspace) {
+    if (const std::string_view directory = workspace.memory_directory(); !directory.empty()) {
+        for (const std::string_view name : mpi_backing_variables) {
+            list.add_unless_submitted(name, directory);
+        }
+    }
+    const std::string ranks = std::to_string(std::max(request.cpus, 1U));
+    list.add_unless_submitted("OMPI_MCA_orte_set_default_slots", ranks);
+    list.add_unless_submitted("PRTE_MCA_prte_set_default_slots", ranks);
+    // Left to itself, Open MPI binds every job's ranks to the machine's first cores.
+    list.add_unless_submitted("OMPI_MCA_hwloc_base_binding_policy", "none");
+    // A task that said nothing of CPUs may start more ranks, as it could in a shell.
+    if (!request.cpus_stated) list.add_unless_submitted("OMPI_MCA_rmaps_base_oversubscribe", "1");
+    // MPICH starts one rank unless a file gives it more.
+    if (request.cpus > 1 && !list.is_submitted("HYDRA_HOST_FILE")) {
+        list.add("HYDRA_HOST_FILE", workspace.add_file("hosts", format("localhost:{}\n", ranks)));
+    }
+}
+
+}  // namespace
+
+Environment submitted_environment(const Context& context, const JobSpec& spec) {
+    Environment environment = context.environment;
+    for (const std::string& entry : spec.variables) {
+        std::erase_if(environment, [&](const std::string& earlier) {
+            return variable_name(earlier) == variable_name(entry);
+        });
+        environment.push_back(entry);
+    }
+    return environment;
+}
+
+Environment task_variables(const RunAttempt& run, const TaskSurroundings& surroundings,
+                           Workspace& workspace) {
+    const Request& request = run.assignment.request;
+    VariableList list(surroundings.submitted);
+    add_drover_variables(list, run, surroundings);
+    if (!find_variable(surroundings.job.spec.variables, "TMPDIR")) {
+        list.add("TMPDIR", workspace.temporary_directory());
+    }
+    list.add("PWD", surroundings.working_directory);
+    if (request.cpus_stated && request.cpus > 0) {
+        list.add_unless_submitted("OMP_NUM_THREADS", std::to_string(request.cpus));
+    }
+    list.set_all(run.gpu_variables);
+    add_mpi_variables(list, request, workspace);
+    list.set_all(run.assignment.variables);
+    std::size_t number = 0;
+    for (const JobFile& file : run.assignment.files) {
+        const std::string path = workspace.add_file(format("file{}", ++number), file.content);
+        list.set_all({format("{}={}", file.variable, path)});
+    }
+    return std::move(list).finish();
+}
+
+std::vector<char*> layered_environment(const Environment& base, const Environment& overrides) {
+    std::vector<std::string_view> names;
+    names.reserve(overrides.size());
+    for (const std::string& entry : overrides) names.push_back(variable_name(entry));
+
+    std::vector<char*> pointers;
+    pointers.reserve(base.size() + overrides.size() + 1);
+    for (const std::string& entry : base) {
+        if (std::ranges::find(names, variable_name(entry)) != names.end()) continue;
+        pointers.push_back(const_cast<char*>(entry.c_str()));
+    }
+    for (const std::string& entry : overrides) pointers.push_back(const_cast<char*>(entry.c_str()));
+    pointers.push_back(nullptr);
+    return pointers;
+}
+
+}  // namespace drover

@@ -1,0 +1,31 @@
+// A task's environment: its submitter's, byte for byte, under the variables that describe the task.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/environment.hpp"
+#include "shepherd/messages.hpp"
+#include "shepherd/workspace.hpp"
+
+namespace drover {
+
+// The context's environment under the job's own variables.
+Environment submitted_environment(const Context& context, const JobSpec& spec);
+
+struct TaskSurroundings {
+    const JobTemplate& job;
+    const Environment& submitted;
+    std::string_view state_directory;
+    std::string_view working_directory;
+};
+
+// What Drover sets for this attempt. It makes the directories and files that these name.
+Environment task_variables(const RunAttempt& run, const TaskSurroundings& surroundings,
+                           Workspace& workspace);
+
+// `base` under `overrides`, as exec takes it. The pointers live as long as both.
+std::vector<char*> layered_environment(const Environment& base, const Environment& overrides);
+
+}  // namespace drover

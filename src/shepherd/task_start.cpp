@@ -1,0 +1,96 @@
+#include "shepherd/task_start.hpp"
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "shepherd/diagnosis.hpp"
+#include "shepherd/task_environment.hpp"
+
+namespace drover {
+namespace {
+
+constexpr std::string_view default_search_path = "/usr/local/bin:/usr/bin:/bin";
+constexpr const char* default_shell = "/bin/sh";
+
+// Like a shell, runs an executable text file that has no #! line as a shell script.
+Launch launch_as_a_shell_would(LaunchPlan& plan) {
+    const Launch first = launch(plan);
+    if (!first.failure || first.failure->error_number != ENOEXEC) return first;
+    const std::string& program = plan.candidates.at(first.failure->candidate);
+    if (!is_bare_script(join_path(plan.paths.directory, program))) return first;
+    plan.arguments.front() = program;
+    plan.arguments.insert(plan.arguments.begin(), default_shell);
+    plan.candidates = {default_shell};
+    return launch(plan);
+}
+
+}  // namespace
+
+void TaskStarter::use(Context context) {
+    context_ = std::move(context);
+    limits_ = plan_limits(context_.limits);
+    submitted_ = submitted_environment(context_, job_.spec);
+}
+
+void TaskStarter::use(JobTemplate job) {
+    job_ = std::move(job);
+    submitted_ = submitted_environment(context_, job_.spec);
+}
+
+// A script is handed to its interpreter, never executed, so the scratch may be mounted noexec.
+std::vector<std::string> TaskStarter::command_line(const TaskValues& values,
+                                                   Workspace& workspace) const {
+    std::vector<std::string> words;
+    if (job_.spec.has_script) {
+        words = job_.spec.interpreter;
+        if (words.empty()) words = interpreter_line(job_.script);
+        if (words.empty()) words = {default_shell};
+        words.push_back(workspace.add_file("script", job_.script));
+    }
+    for (const std::string& word : job_.spec.command) {
+        words.push_back(expand_placeholders(word, values));
+    }
+    if (words.empty()) words.emplace_back();
+    return words;
+}
+
+StartedTask TaskStarter::start(const RunAttempt& run, Workspace& workspace,
+                               int cgroup_entrance) const {
+    const Assignment& assignment = run.assignment;
+    const TaskValues values = task_values(job_.spec, job_.id, assignment.index, assignment.line);
+    LaunchPlan plan{.paths = task_paths(job_.spec, values),
+                    .umask = context_.umask,
+                    .limits = limits_.changes,
+                    .cpu_ids = run.placement.cpu_ids,
+                    .cgroup_entrance = cgroup_entrance};
+    Environment variables;
+    try {
+        plan.arguments = command_line(values, workspace);
+        variables = task_variables(run, {job_, submitted_, state_directory_, plan.paths.directory},
+                                   workspace);
+    } catch (const Error& error) {
+        refuse(
+            "The task's private files could not be made ({}); set scratch in config.toml to a "
+            "directory with room.",
+            printable(error.what()));
+    }
+    const std::string_view search_path =
+        find_variable(variables, "PATH")
+            .value_or(find_variable(submitted_, "PATH").value_or(default_search_path));
+    plan.environment = layered_environment(submitted_, variables);
+    plan.candidates = program_candidates(plan.arguments.front(), search_path);
+
+    const Launch launched = launch_as_a_shell_would(plan);
+    if (launched.failure) {
+        refuse("{}", explain_launch_failure(*launched.failure,
+                                            {plan, search_path, job_.spec.has_script}));
+    }
+    StartedTask task{launched.pid, std::move(plan.paths.error.path), launched.error_offset,
+                     limits_.notes};
+    if (launched.could_not_pin) {
+        task.notes.emplace_back("The task ran unpinned: its CPUs are no longer the worker's.");
+    }
+    return task;
+}
+
+}  // namespace drover

@@ -1,0 +1,44 @@
+// From a job and an assignment to a running process, or to the reason why there is none.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "shepherd/launch.hpp"
+#include "shepherd/messages.hpp"
+#include "shepherd/workspace.hpp"
+
+namespace drover {
+
+struct StartedTask {
+    pid_t leader = 0;
+    std::string error_path;
+    off_t error_offset = 0;
+    std::vector<std::string> notes;
+};
+
+// Keeps what the tasks of one job share, so that each does only its own part of the work.
+class TaskStarter {
+public:
+    explicit TaskStarter(std::string state_directory)
+        : state_directory_(std::move(state_directory)) {}
+
+    void use(Context context);
+    void use(JobTemplate job);
+
+    [[nodiscard]] const JobSpec& spec() const { return job_.spec; }
+
+    // Throws an Error whose message is a whole sentence for the user.
+    StartedTask start(const RunAttempt& run, Workspace& workspace, int cgroup_entrance) const;
+
+private:
+    std::vector<std::string> command_line(const TaskValues& values, Workspace& workspace) const;
+
+    std::string state_directory_;
+    Context context_;
+    LimitPlan limits_;
+    JobTemplate job_;
+    Environment submitted_;
+};
+
+}  // namespace drover

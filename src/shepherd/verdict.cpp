@@ -1,0 +1,103 @@
+#include "shepherd/verdict.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/fd.hpp"
+#include "base/format.hpp"
+#include "model/limits.hpp"
+#include "model/units.hpp"
+#include "shepherd/diagnosis.hpp"
+
+namespace drover {
+namespace {
+
+std::string explain_signal(int signal) {
+    switch (signal) {
+        case SIGXCPU:
+            return "The task reached the CPU time limit that it took from its submitter; raise "
+                   "ulimit -t and submit it again.";
+        case SIGXFSZ:
+            return "The task reached the file size limit that it took from its submitter; raise "
+                   "ulimit -f and submit it again.";
+        case SIGKILL:
+            return "No limit of Drover's was reached; if nobody sent the signal, look in dmesg "
+                   "for the kernel's out-of-memory killer.";
+        case SIGILL:
+            return "The program may be built for a newer processor; rebuild it on this machine.";
+        default:
+            return "";
+    }
+}
+
+Outcome judge_intervention(const Ending& ending, const Request& request) {
+    switch (*ending.intervention) {
+        case Intervention::cancel:
+            return {.state = State::cancelled};
+        case Intervention::time_limit:
+            return failure_outcome(
+                Cause::time_limit,
+                format("The task reached its time limit of {}; ask for more with --time.",
+                       format_duration(request.time_limit_s.value_or(0) * ms_per_s)));
+        case Intervention::out_of_memory:
+            return failure_outcome(
+                Cause::out_of_memory,
+                format("The task reached {} of memory, against a limit of {}; ask for more with "
+                       "--mem, or let it grow with --grow-mem 2.",
+                       format_size(ending.peak_memory_bytes),
+                       format_size(request.memory_bytes.value_or(0))));
+        case Intervention::abandon:
+            break;
+    }
+    return failure_outcome(Cause::worker_lost, ending.abandon_reason);
+}
+
+Outcome judge_own_end(int wait_status, std::string_view error_tail) {
+    if (WIFSIGNALED(wait_status)) {
+        return failure_outcome(Cause::signal, explain_signal(WTERMSIG(wait_status)));
+    }
+    const int code = WEXITSTATUS(wait_status);
+    if (code == 0) return {};
+    return failure_outcome(Cause::exit,
+                           code == 126 || code == 127 ? explain_shell_exit(code, error_tail) : "");
+}
+
+}  // namespace
+
+Outcome judge(const Ending& ending, const Request& request, std::string error_tail) {
+    Outcome outcome = ending.intervention ? judge_intervention(ending, request)
+                                          : judge_own_end(ending.wait_status.value(), error_tail);
+    if (const auto status = ending.wait_status) {
+        if (WIFEXITED(*status)) outcome.exit_code = WEXITSTATUS(*status);
+        if (WIFSIGNALED(*status)) outcome.signal = WTERMSIG(*status);
+    }
+    outcome.error_tail = std::move(error_tail);
+    return outcome;
+}
+
+Outcome failure_outcome(Cause cause, std::string detail) {
+    return {.state = State::failed, .cause = cause, .detail = std::move(detail)};
+}
+
+std::string read_error_tail(const std::string& path, off_t offset) {
+    // Merely opening a FIFO or a device can disturb whoever else is using it.
+    struct stat status{};
+    if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return "";
+    const Fd file(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+    const off_t start = std::max(offset, status.st_size - static_cast<off_t>(max_error_tail_bytes));
+    std::string tail(max_error_tail_bytes, '\0');
+    const ssize_t count = file ? ::pread(file.get(), tail.data(), tail.size(), start) : 0;
+    tail.resize(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
+    const std::size_t line_end = tail.find('\n');
+    if (start > offset && line_end != std::string::npos && line_end + 1 < tail.size()) {
+        tail.erase(0, line_end + 1);
+    }
+    return tail;
+}
+
+}  // namespace drover

@@ -1,0 +1,97 @@
+#include "shepherd/workspace.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdlib>
+#include <ctime>
+
+#include "base/error.hpp"
+#include "base/fd.hpp"
+#include "base/files.hpp"
+#include "shepherd/remove_tree.hpp"
+
+namespace drover {
+namespace {
+
+// File times move in ticks, so a change made at once would not show against the present time.
+constexpr time_t stamp_age_s = 10;
+
+std::string make_unique_directory(const std::string& parent, std::string_view prefix) {
+    make_directories(parent, private_directory_mode);
+    std::string path = join_path(parent, format("{}XXXXXX", prefix));
+    if (::mkdtemp(path.data()) == nullptr) fail_system("cannot make a directory in {}", parent);
+    return path;
+}
+
+}  // namespace
+
+DirectoryStamp::DirectoryStamp(int base, std::string path) : base_(base), path_(std::move(path)) {
+    const timespec earlier{::time(nullptr) - stamp_age_s, 0};
+    const std::array times{earlier, earlier};
+    // On failure the stamp stays blank, and the directory always counts as touched.
+    if (::utimensat(base_, path_.c_str(), times.data(), AT_SYMLINK_NOFOLLOW) == 0) {
+        ::fstatat(base_, path_.c_str(), &status_, AT_SYMLINK_NOFOLLOW);
+    }
+}
+
+bool DirectoryStamp::is_untouched() const {
+    struct stat now{};
+    return ::fstatat(base_, path_.c_str(), &now, AT_SYMLINK_NOFOLLOW) == 0 &&
+           now.st_dev == status_.st_dev && now.st_ino == status_.st_ino &&
+           now.st_mode == status_.st_mode && now.st_mtim.tv_sec == status_.st_mtim.tv_sec &&
+           now.st_ctim.tv_sec == status_.st_ctim.tv_sec &&
+           now.st_ctim.tv_nsec == status_.st_ctim.tv_nsec;
+}
+
+PrivateDirectory::PrivateDirectory(const std::string& parent, std::string_view prefix)
+    : path_(make_unique_directory(parent, prefix)), stamp_(AT_FDCWD, path_) {}
+
+PrivateDirectory::~PrivateDirectory() {
+    remove_tree(path_);
+}
+
+Workspace::Workspace(Footprint footprint, Isolation isolation)
+    : footprint_(std::move(footprint)),
+      wants_memory_directory_(isolation == Isolation::plain &&
+                              ::access(shared_memory_directory, W_OK) == 0) {}
+
+const std::string& Workspace::temporary_directory() {
+    if (!temporary_) temporary_.emplace(footprint_.scratch, footprint_.prefix);
+    return temporary_->path();
+}
+
+std::string_view Workspace::memory_directory() {
+    if (!wants_memory_directory_) return {};
+    try {
+        if (!memory_) memory_.emplace(shared_memory_directory, footprint_.prefix);
+        return memory_->path();
+    } catch (const Error&) {
+        return temporary_directory();  // a full /dev/shm is no reason to refuse a task
+    }
+}
+
+std::string Workspace::add_file(std::string_view name, std::string_view content) {
+    if (!files_) files_.emplace(footprint_.scratch, footprint_.prefix);
+    std::string path = join_path(files_->path(), name);
+    const Fd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, S_IRWXU));
+    if (!file || !write_all(file.get(), content)) fail_system("cannot write {}", path);
+    return path;
+}
+
+std::vector<std::string> Workspace::clean(bool keep_untouched) {
+    std::vector<std::string> left;
+    const auto remove = [&](std::optional<PrivateDirectory>& directory, bool may_stay) {
+        if (!directory || (may_stay && directory->is_untouched())) return;
+        std::string path = directory->path();
+        directory.reset();
+        if (path_exists(path)) left.push_back(std::move(path));
+    };
+    remove(temporary_, keep_untouched);
+    remove(memory_, keep_untouched);
+    remove(files_, false);
+    return left;
+}
+
+}  // namespace drover

@@ -1,0 +1,71 @@
+// The private directories of a shepherd's tasks.
+//
+// Making and removing a directory costs half as much again as running an empty task, so quick tasks
+// that leave theirs untouched hand it on to the next.
+#pragma once
+
+#include <sys/stat.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/states.hpp"
+#include "shepherd/footprint.hpp"
+
+namespace drover {
+
+// Tells with one system call whether a directory has changed.
+class DirectoryStamp {
+public:
+    // `path` is relative to the descriptor `base`, as for fstatat().
+    DirectoryStamp(int base, std::string path);
+
+    [[nodiscard]] bool is_untouched() const;
+
+private:
+    int base_;
+    std::string path_;
+    struct stat status_{};
+};
+
+class PrivateDirectory {
+public:
+    PrivateDirectory(const std::string& parent, std::string_view prefix);
+    PrivateDirectory(const PrivateDirectory&) = delete;
+    PrivateDirectory& operator=(const PrivateDirectory&) = delete;
+    ~PrivateDirectory();
+
+    [[nodiscard]] const std::string& path() const { return path_; }
+    [[nodiscard]] bool is_untouched() const { return stamp_.is_untouched(); }
+
+private:
+    std::string path_;
+    DirectoryStamp stamp_;
+};
+
+class Workspace {
+public:
+    Workspace(Footprint footprint, Isolation isolation);
+
+    const std::string& temporary_directory();
+
+    // For MPI's backing files. Empty where /dev/shm is the task's own, or cannot be written.
+    std::string_view memory_directory();
+
+    // Writes a private file that lasts until clean(), and returns its path.
+    std::string add_file(std::string_view name, std::string_view content);
+
+    // Removes all that the attempt made, and returns the directories that would not go.
+    std::vector<std::string> clean(bool keep_untouched);
+
+private:
+    Footprint footprint_;
+    bool wants_memory_directory_;
+    std::optional<PrivateDirectory> temporary_;
+    std::optional<PrivateDirectory> memory_;
+    std::optional<PrivateDirectory> files_;
+};
+
+}  // namespace drover
