@@ -1,0 +1,22 @@
+// Which CPUs a pinned task gets.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+namespace drover {
+
+struct Cpu {
+    std::uint32_t id = 0;
+    std::uint32_t node = 0;  // NUMA
+    std::uint32_t core = 0;  // the lowest id among the hardware threads that share it
+    bool is_busy = false;    // with work that is not this worker's
+    bool is_taken = false;   // by a task of this worker
+};
+
+// Sorted ids, or none if too few are free. It keeps to one NUMA node where it can: the one with
+// enough idle CPUs and the least room, which saves room for large tasks. Within that it prefers
+// CPUs that others leave idle, and then a core of its own for each.
+std::vector<std::uint32_t> choose_cpus(const std::vector<Cpu>& cpus, std::uint32_t count);
+
+}  // namespace drover

@@ -1,0 +1,116 @@
+#include "worker/gpus.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "base/files.hpp"
+#include "base/format.hpp"
+#include "base/text.hpp"
+#include "shepherd/processes.hpp"
+
+namespace drover {
+namespace {
+
+// access() heeds a device cgroup too, and unlike open() it does not wake the device.
+bool may_use_device(const std::string& path) {
+    return ::access(path.c_str(), R_OK | W_OK) == 0;
+}
+
+std::vector<std::string> numbered(std::size_t count) {
+    std::vector<std::string> ids;
+    while (ids.size() < count) ids.push_back(std::to_string(ids.size()));
+    return ids;
+}
+
+// As the runtimes read such a list: numbers index `ids`, UUIDs stand for themselves, and the first
+// entry that names no device ends it.
+std::vector<std::string> visible_among(const std::vector<std::string>& ids,
+                                       std::optional<std::string_view> list) {
+    if (!list) return ids;
+    std::vector<std::string> visible;
+    for (const std::string_view entry : split(*list, ',')) {
+        std::string id(trim(entry));
+        if (const auto index = parse_number<std::size_t>(id); index && *index < ids.size()) {
+            id = ids[*index];
+        } else if (!id.starts_with("GPU-") && !id.starts_with("MIG-")) {
+            break;
+        }
+        if (std::ranges::count(visible, id) == 0) visible.push_back(std::move(id));
+    }
+    return visible;
+}
+
+// CUDA numbers the devices that it can open from 0, whatever their minor numbers.
+std::size_t count_nvidia_devices(const std::string& root) {
+    constexpr std::string_view stem = "nvidia";
+    const auto names = list_directory(root + "/dev");
+    const auto usable = std::ranges::count_if(names, [&](const std::string& name) {
+        return name.starts_with(stem) && parse_number<unsigned>(name.substr(stem.size())) &&
+               may_use_device(format("{}/dev/{}", root, name));
+    });
+    // Some systems make device files for GPUs that they do not have.
+    const std::size_t driven = list_directory(root + "/proc/driver/nvidia/gpus").size();
+    if (driven == 0 && !path_exists(root + "/proc/driver/nvidia/version")) return 0;
+    return driven == 0 ? static_cast<std::size_t>(usable)
+                       : std::min(driven, static_cast<std::size_t>(usable));
+}
+
+std::size_t count_amd_devices(const std::string& root) {
+    if (!may_use_device(root + "/dev/kfd")) return 0;
+    const std::string nodes = root + "/sys/class/kfd/kfd/topology/nodes";
+    std::size_t count = 0;
+    for (const std::string& node : list_directory(nodes)) {
+        const std::string properties =
+            try_read_file(format("{}/{}/properties", nodes, node)).value_or("");
+        const auto minor = number_after(properties, "drm_render_minor");
+        if (number_after(properties, "simd_count") > 0U && minor &&
+            may_use_device(format("{}/dev/dri/renderD{}", root, *minor))) {
+            ++count;
+        }
+    }
+    return count;
+}
+
+}  // namespace
+
+Gpus find_gpus(const std::string& root, const Environment& environment) {
+    const auto cuda_list = find_variable(environment, "CUDA_VISIBLE_DEVICES");
+    if (const std::size_t count = count_nvidia_devices(root)) {
+        // Someone else's numbers hold in that someone's order. Drover's own match nvidia-smi's.
+        const std::string_view order = find_variable(environment, "CUDA_DEVICE_ORDER")
+                                           .value_or(cuda_list ? "FASTEST_FIRST" : "PCI_BUS_ID");
+        return {GpuVendor::nvidia, visible_among(numbered(count), cuda_list), std::string(order)};
+    }
+    if (const std::size_t count = count_amd_devices(root)) {
+        // HIP chooses among what ROCr lets through.
+        const auto hip_list = find_variable(environment, "HIP_VISIBLE_DEVICES");
+        const auto passed =
+            visible_among(numbered(count), find_variable(environment, "ROCR_VISIBLE_DEVICES"));
+        return {GpuVendor::amd, visible_among(passed, hip_list ? hip_list : cuda_list)};
+    }
+    return {};
+}
+
+Environment gpu_variables(const Gpus& gpus, const Offer& offer, const Placement& placement) {
+    if (gpus.vendor == GpuVendor::none && offer.amount_of(gpus_resource) == 0) return {};
+    std::vector<std::string> ids;
+    for (const ResourceSupply& share : placement.resources) {
+        if (share.name == gpus_resource) ids = share.ids;
+    }
+    const std::string list = join(ids, ",");
+    if (gpus.vendor == GpuVendor::amd) {
+        const std::string renumbered = join(numbered(ids.size()), ",");
+        return {"ROCR_VISIBLE_DEVICES=" + list, "HIP_VISIBLE_DEVICES=" + renumbered,
+                "CUDA_VISIBLE_DEVICES=" + renumbered, "GPU_DEVICE_ORDINAL=" + renumbered};
+    }
+    Environment variables{"CUDA_VISIBLE_DEVICES=" + list};
+    if (gpus.vendor == GpuVendor::nvidia) {
+        variables.push_back("CUDA_DEVICE_ORDER=" + gpus.cuda_device_order);
+    }
+    return variables;
+}
+
+}  // namespace drover

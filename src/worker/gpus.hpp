@@ -1,0 +1,28 @@
+// Finds NVIDIA and AMD GPUs without their libraries, and tells a task which are its own.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/environment.hpp"
+#include "model/resources.hpp"
+
+namespace drover {
+
+enum class GpuVendor : std::uint8_t { none, nvidia, amd };
+
+struct Gpus {
+    GpuVendor vendor = GpuVendor::none;  // of the devices present, even if all are hidden
+    std::vector<std::string> ids;        // as the vendor's visibility variable takes them
+    std::string cuda_device_order;       // under which the ids hold
+};
+
+// Those that this process may open and that its visibility variables leave. NVIDIA's win on a
+// machine with both, where the other is nearly always the processor's own graphics.
+Gpus find_gpus(const std::string& root, const Environment& environment);
+
+// Where the machine has or offers GPUs, a task that holds none sees none.
+Environment gpu_variables(const Gpus& gpus, const Offer& offer, const Placement& placement);
+
+}  // namespace drover

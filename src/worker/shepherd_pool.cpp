@@ -1,0 +1,297 @@
+#include "worker/shepherd_pool.hpp"
+
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+
+#include "base/clock.hpp"
+#include "base/codec.hpp"
+#include "base/files.hpp"
+#include "base/log.hpp"
+#include "base/process.hpp"
+#include "base/spawn.hpp"
+#include "base/text.hpp"
+#include "model/limits.hpp"
+#include "shepherd/launch.hpp"
+#include "shepherd/processes.hpp"
+#include "shepherd/shepherd_main.hpp"
+#include "shepherd/sweep.hpp"
+#include "shepherd/verdict.hpp"
+#include "wire/connection.hpp"
+
+namespace drover {
+namespace {
+
+constexpr std::size_t max_idle_shepherds = 256;
+constexpr DurationMs max_shepherd_idle_ms = 1000;
+
+// How often a shepherd that should be ending its attempt is checked for being frozen.
+constexpr DurationMs nudge_interval_ms = 200;
+
+// Past a time limit, so that the shepherd's own clock, which starts later, has surely run out.
+constexpr DurationMs time_limit_margin_ms = 1000;
+
+// For removing a task's files, after which the shepherd is taken to hang.
+constexpr DurationMs max_clean_up_ms = 600'000;
+
+std::string scratch_from_environment() {
+    const auto directory = environment_value("TMPDIR");
+    return directory && directory->starts_with('/') ? *directory : "/tmp";
+}
+
+std::string describe_end(int wait_status) {
+    return WIFSIGNALED(wait_status) ? format("was killed by {}", signal_name(WTERMSIG(wait_status)))
+                                    : format("exited with code {}", WEXITSTATUS(wait_status));
+}
+
+}  // namespace
+
+// It is idle or busy while connected. Once it is both disconnected and reaped it is swept if need
+// be, and then cleared.
+struct ShepherdPool::Slot {
+    Slot(EventLoop& loop, std::function<void(Slot&)> on_timer)
+        : timer(loop, [this, on_timer = std::move(on_timer)] { on_timer(*this); }) {}
+
+    void expect_end() {
+        if (must_end_by_ms) return;
+        must_end_by_ms = steady_clock_ms() + kill_grace_ms + max_kill_wait_ms + max_clean_up_ms;
+        timer.start(nudge_interval_ms);
+    }
+
+    pid_t pid = 0;
+    Footprint footprint;
+    Isolation isolation = Isolation::plain;
+    std::optional<Connection> connection;
+    std::optional<int> wait_status;
+    std::optional<Sweep> sweep;
+    Timer timer;
+
+    // What the shepherd has been sent, and has kept.
+    std::optional<ContextId> context;
+    std::weak_ptr<const JobTemplate> job;
+
+    std::optional<AttemptId> attempt;
+    DurationMs since_ms = 0;  // busy or idle
+    DurationMs kill_grace_ms = 0;
+    std::optional<DurationMs> must_end_by_ms;
+};
+
+ShepherdPool::ShepherdPool(EventLoop& loop, Surroundings surroundings, Handlers handlers)
+    : loop_(&loop),
+      surroundings_(std::move(surroundings)),
+      handlers_(std::move(handlers)),
+      default_scratch_(scratch_from_environment()),
+      retirement_(loop, [this] { retire_rested(); }) {}
+
+// Shepherds that are left see their sockets close, and clean up by themselves.
+ShepherdPool::~ShepherdPool() = default;
+
+void ShepherdPool::run(TaskLaunch launch, const WorkerSettings& settings,
+                       Environment gpu_variables) {
+    const AttemptId id = launch.assignment.id;
+    const Isolation isolation = launch.job->spec.isolation;
+    const std::string& scratch = settings.scratch.empty() ? default_scratch_ : settings.scratch;
+    Slot* slot = take_idle(isolation, scratch);
+    try {
+        if (slot == nullptr) slot = &start_shepherd(isolation, scratch);
+    } catch (const Error& error) {
+        const std::string detail = format(
+            "No shepherd could be started ({}); check ulimit -u and ulimit -n.", error.what());
+        return handlers_.on_ended(
+            {id, {failure_outcome(Cause::could_not_start, detail), wall_clock_ms()}});
+    }
+    slot->attempt = id;
+    slot->since_ms = steady_clock_ms();
+    slot->kill_grace_ms = settings.kill_grace_ms;
+    busy_[id] = slot;
+    if (const auto limit_s = launch.assignment.request.time_limit_s) {
+        slot->timer.start(*limit_s * ms_per_s + time_limit_margin_ms);
+    }
+    if (slot->context != launch.context->id) {
+        slot->context = launch.context->id;
+        slot->connection->send(encode_message(UseContext{launch.context->context}));
+    }
+    if (slot->job.lock() != launch.job) {
+        slot->job = launch.job;
+        slot->connection->send(encode_message(UseJob{*launch.job}));
+    }
+    slot->connection->send(
+        encode_message(RunAttempt{std::move(launch.assignment), std::move(launch.started.placement),
+                                  std::move(gpu_variables), settings.kill_grace_ms}));
+}
+
+ShepherdPool::Slot* ShepherdPool::take_idle(Isolation isolation, const std::string& scratch) {
+    const auto found = std::find_if(idle_.rbegin(), idle_.rend(), [&](const Slot* slot) {
+        return slot->isolation == isolation && slot->footprint.scratch == scratch;
+    });
+    if (found == idle_.rend()) return nullptr;
+    Slot* const slot = *found;
+    idle_.erase(std::next(found).base());
+    return slot;
+}
+
+// It makes nothing until it is set up, and by then it is marked and on record.
+ShepherdPool::Slot& ShepherdPool::start_shepherd(Isolation isolation, const std::string& scratch) {
+    std::array<int, 2> ends{};
+    if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
+        fail_system("cannot make a socket");
+    }
+    Fd ours(ends[0]);
+    const Fd theirs(ends[1]);
+    Child child({.program = "/proc/self/exe",
+                 .arguments = shepherd_command_line(),
+                 .input = theirs.get(),
+                 .error = STDERR_FILENO,
+                 .new_session = true});
+
+    auto owned = std::make_unique<Slot>(*loop_, [this](Slot& due) { on_timer(due); });
+    Slot& slot = *owned;
+    slot.footprint = new_footprint(scratch, surroundings_.cgroup);
+    slot.isolation = isolation;
+    if (slot.footprint.marker) apply_marker(*slot.footprint.marker, child.pid());
+    slot.connection.emplace(
+        *loop_, std::move(ours), max_frame_bytes,
+        Connection::Handlers{[this, &slot](std::string_view frame) { on_frame(slot, frame); },
+                             [this, &slot](const std::string&) { disconnect(slot); }});
+    slot.pid = child.release();
+    alive_[slot.pid] = &slot;
+    slots_[slot.footprint.prefix] = std::move(owned);
+    handlers_.before_start(slot.footprint);
+    slot.connection->send(
+        encode_message(ShepherdSetup{slot.footprint, isolation, surroundings_.state_directory}));
+    return slot;
+}
+
+void ShepherdPool::command(const AttemptCommand& command) {
+    const auto found = busy_.find(command.id);
+    if (found == busy_.end() || !found->second->connection) return;
+    Slot& slot = *found->second;
+    slot.connection->send(encode_message(ControlAttempt{command}));
+    if (command.action == AttemptAction::cancel) slot.expect_end();
+}
+
+void ShepherdPool::shut_down(const std::string& reason) {
+    shutting_down_ = true;
+    for (const auto& [id, slot] : busy_) {
+        if (!slot->connection) continue;
+        slot->connection->send(encode_message(AbandonAttempt{reason}));
+        slot->expect_end();
+    }
+    while (!idle_.empty()) disconnect(*idle_.back());
+}
+
+void ShepherdPool::on_frame(Slot& slot, std::string_view frame) {
+    auto message = decode<MessageFromShepherd>(frame);
+    if (!slot.attempt) fail(ErrorKind::malformed, "news of no attempt");
+    if (const auto* const memory = std::get_if<MemoryInUse>(&message)) {
+        return handlers_.on_memory_in_use(*slot.attempt, memory->bytes);
+    }
+    auto& over = std::get<AttemptOver>(message);
+    end_attempt(slot, std::move(over.result));
+    over.shepherd_spent || shutting_down_ || slot.wait_status ? disconnect(slot) : rest(slot);
+}
+
+void ShepherdPool::end_attempt(Slot& slot, AttemptResult result) {
+    const AttemptId id = *std::exchange(slot.attempt, std::nullopt);
+    busy_.erase(id);
+    slot.timer.stop();
+    slot.must_end_by_ms.reset();
+    handlers_.on_ended({id, std::move(result)});
+}
+
+void ShepherdPool::rest(Slot& slot) {
+    slot.since_ms = steady_clock_ms();
+    idle_.push_back(&slot);
+    if (idle_.size() > max_idle_shepherds) disconnect(*idle_.front());
+    if (!retirement_.running()) retirement_.start(max_shepherd_idle_ms);
+}
+
+void ShepherdPool::retire_rested() {
+    while (!idle_.empty()) {
+        const DurationMs left_ms =
+            idle_.front()->since_ms + max_shepherd_idle_ms - steady_clock_ms();
+        if (left_ms > 0) return retirement_.start(left_ms);
+        disconnect(*idle_.front());
+    }
+}
+
+void ShepherdPool::disconnect(Slot& slot) {
+    std::erase(idle_, &slot);
+    slot.connection.reset();
+    slot.expect_end();
+    bury_if_gone(slot);
+}
+
+void ShepherdPool::reap() {
+    int status = 0;
+    for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
+        const auto shepherd = alive_.extract(pid);
+        if (!shepherd) continue;
+        Slot& slot = *shepherd.mapped();
+        slot.wait_status = status;
+        // A busy one's result may still be unread. Its socket ends after that.
+        slot.attempt ? bury_if_gone(slot) : disconnect(slot);
+    }
+}
+
+void ShepherdPool::on_timer(Slot& slot) {
+    if (slot.sweep) return continue_sweep(slot);
+    // A child that is stuck before exec holds the shepherd's socket open, even past its death.
+    if (slot.wait_status) return disconnect(slot);
+    end_stuck_launch(slot.pid);
+    if (!slot.must_end_by_ms) return;
+    ::kill(slot.pid, steady_clock_ms() < *slot.must_end_by_ms ? SIGCONT : SIGKILL);
+    slot.timer.start(nudge_interval_ms);
+}
+
+void ShepherdPool::bury_if_gone(Slot& slot) {
+    if (!slot.wait_status) return;
+    if (slot.connection) return slot.timer.start(nudge_interval_ms);
+    if (slot.wait_status == 0 && !slot.attempt) return clear(slot);
+    log_line("shepherd {} {}; sweeping up after it", slot.pid, describe_end(*slot.wait_status));
+    slot.sweep.emplace(std::vector{slot.footprint}, slot.kill_grace_ms,
+                       [this](pid_t pid) { return is_stray(pid); });
+    continue_sweep(slot);
+}
+
+void ShepherdPool::continue_sweep(Slot& slot) {
+    if (!slot.sweep->step()) return slot.timer.start(sweep_step_ms);
+    if (slot.attempt) {
+        const std::string detail =
+            format("The task's shepherd {}; see worker.log in the state directory.",
+                   describe_end(*slot.wait_status));
+        end_attempt(slot, {failure_outcome(Cause::worker_lost, detail),
+                           wall_clock_ms(),
+                           {.wall_us = (steady_clock_ms() - slot.since_ms) * us_per_ms}});
+    }
+    clear(slot);
+}
+
+void ShepherdPool::clear(Slot& slot) {
+    const auto cleared = slots_.extract(slot.footprint.prefix);
+    handlers_.on_cleared(slot.footprint);
+}
+
+// A dead shepherd's processes become this one's children, even those that have shed the mark. So do
+// a server that this worker restarted and that server's orphans, but they have the worker's limits.
+bool ShepherdPool::is_stray(pid_t pid) const {
+    const auto status = process_status(pid);
+    if (!status || status->parent != ::getpid() || alive_.contains(pid)) return false;
+    if (new_marker()) return lock_limits_of(pid) != own_lock_limits();
+    const std::string_view nul("\0", 1);
+    return try_read_file(format("/proc/{}/cmdline", pid)) !=
+           join(surroundings_.server_command_line, nul).append(nul);
+}
+
+std::vector<Footprint> ShepherdPool::footprints() const {
+    std::vector<Footprint> all;
+    all.reserve(slots_.size());
+    for (const auto& [prefix, slot] : slots_) all.push_back(slot->footprint);
+    return all;
+}
+
+}  // namespace drover

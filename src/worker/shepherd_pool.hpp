@@ -1,0 +1,78 @@
+// The worker's shepherds: starts them, keeps idle ones for a moment, and sweeps up after dead ones.
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/event_loop.hpp"
+#include "shepherd/messages.hpp"
+#include "worker/worker_state.hpp"
+
+namespace drover {
+
+class ShepherdPool {
+public:
+    struct Handlers {
+        std::function<void(const Footprint&)> before_start;  // must record it before returning
+        std::function<void(const Footprint&)> on_cleared;
+        std::function<void(AttemptEnded)> on_ended;  // once for each run(), perhaps within it
+        std::function<void(AttemptId, std::uint64_t)> on_memory_in_use;
+    };
+
+    struct Surroundings {
+        std::string state_directory;
+        std::string cgroup;
+        std::vector<std::string> server_command_line;  // such a child is no stray
+    };
+
+    ShepherdPool(EventLoop& loop, Surroundings surroundings, Handlers handlers);
+    ShepherdPool(const ShepherdPool&) = delete;
+    ShepherdPool& operator=(const ShepherdPool&) = delete;
+    ~ShepherdPool();
+
+    void run(TaskLaunch launch, const WorkerSettings& settings, Environment gpu_variables);
+    void command(const AttemptCommand& command);
+
+    // Ends every attempt as lost, and lets every shepherd go.
+    void shut_down(const std::string& reason);
+
+    // On SIGCHLD. It reaps every child of this process.
+    void reap();
+
+    [[nodiscard]] bool empty() const { return slots_.empty(); }
+    [[nodiscard]] std::vector<Footprint> footprints() const;
+
+private:
+    struct Slot;
+
+    Slot* take_idle(Isolation isolation, const std::string& scratch);
+    Slot& start_shepherd(Isolation isolation, const std::string& scratch);
+    void on_frame(Slot& slot, std::string_view frame);
+    void end_attempt(Slot& slot, AttemptResult result);
+    void rest(Slot& slot);
+    void retire_rested();
+    void disconnect(Slot& slot);
+    void on_timer(Slot& slot);
+    void continue_sweep(Slot& slot);
+    void bury_if_gone(Slot& slot);
+    void clear(Slot& slot);
+    [[nodiscard]] bool is_stray(pid_t pid) const;
+
+    EventLoop* loop_;
+    Surroundings surroundings_;
+    Handlers handlers_;
+    std::string default_scratch_;
+    std::map<std::string, std::unique_ptr<Slot>> slots_;  // by prefix
+    std::map<pid_t, Slot*> alive_;
+    std::map<AttemptId, Slot*> busy_;
+    std::vector<Slot*> idle_;  // the longest idle first
+    Timer retirement_;
+    bool shutting_down_ = false;
+};
+
+}  // namespace drover
