@@ -1,0 +1,196 @@
+#include "core/control.hpp"
+
+#include <utility>
+
+#include "base/error.hpp"
+#include "base/process.hpp"
+#include "core/attempts.hpp"
+#include "core/lifecycle.hpp"
+
+namespace drover::core {
+namespace {
+
+// The unfinished tasks of a job that one action is aimed at.
+class Selection {
+public:
+    Selection(World& world, const Target& target)
+        : world_(&world), job_(&world.jobs.at(target.job)), target_(target) {
+        for (const AttemptId id : job_->attempts) {
+            Attempt& attempt = world.attempts.at(id);
+            if (!target.task || attempt.index == *target.task) attempts_.push_back(&attempt);
+        }
+    }
+
+    bool cancel() {
+        const JobEdit edit(*world_, *job_);
+        JobProgress& progress = job_->progress;
+        bool changed = false;
+        for (const TaskGroup& group : take_pending()) {
+            progress.cancelled_unrun.insert(group.tasks);
+            progress.cancelled += group.tasks.size();
+            changed = true;
+        }
+        if (!target_.task) progress.cancel_requested = true;
+        for (Attempt* attempt : attempts_) {
+            if (!set_flag(*attempt, &Attempt::cancelling, true)) continue;
+            world_->command(*attempt, AttemptAction::cancel);
+            changed = true;
+        }
+        return changed;
+    }
+
+    [[nodiscard]] std::vector<AttemptId> out_of_reach() const {
+        std::vector<AttemptId> ids;
+        for (const Attempt* attempt : attempts_) {
+            if (!world_->workers.at(attempt->worker).connected) ids.push_back(attempt->id);
+        }
+        return ids;
+    }
+
+    bool set_held(bool held) {
+        const JobEdit edit(*world_, *job_);
+        std::vector<TaskGroup> groups = take_pending();
+        if (held && groups.empty() && started_count() == attempts_.size()) {
+            reject(attempts_.empty() ? "has ended"
+                                     : "is already running; `drover suspend` pauses it");
+        }
+        bool changed = false;
+        for (TaskGroup& group : groups) {
+            changed = std::exchange(group.held, held) != held || changed;
+            job_->progress.add_pending(group);
+        }
+        for (Attempt* attempt : attempts_) {
+            if (!set_flag(*attempt, &Attempt::holding, held)) continue;
+            if (held && !attempt->started_at) world_->command(*attempt, AttemptAction::recall);
+            changed = true;
+        }
+        return changed;
+    }
+
+    bool set_suspended(bool suspended) {
+        // An array may be caught between two tasks.
+        const bool under_way =
+            !target_.task && job_->policy->is_array && job_->progress.started_at.has_value();
+        if (suspended && attempts_.empty() && !under_way) {
+            reject("is not running; `drover hold` keeps it from starting");
+        }
+        const JobEdit edit(*world_, *job_);
+        bool changed = false;
+        if (!target_.task)
+            changed = std::exchange(job_->progress.suspended, suspended) != suspended;
+        for (Attempt* attempt : attempts_) {
+            if (attempt->cancelling || !set_flag(*attempt, &Attempt::suspended, suspended))
+                continue;
+            if (attempt->started_at) {
+                world_->command(*attempt,
+                                suspended ? AttemptAction::suspend : AttemptAction::resume);
+            } else if (suspended) {
+                world_->command(*attempt, AttemptAction::recall);
+            }
+            changed = true;
+        }
+        return changed;
+    }
+
+    bool requeue() {
+        if (started_count() == 0) reject("is not running");
+        for (Attempt* attempt : attempts_) {
+            if (attempt->started_at && set_flag(*attempt, &Attempt::requeueing, true)) {
+                world_->command(*attempt, AttemptAction::cancel);
+            }
+        }
+        return true;
+    }
+
+    bool signal(const SignalChoice& choice) {
+        // A task can be running a moment before its start is reported.
+        if (attempts_.empty()) reject("is not running");
+        if (!out_of_reach().empty()) reject("is on a worker that is not connected; try again");
+        for (const Attempt* attempt : attempts_) {
+            world_->command(*attempt, AttemptAction::signal, choice);
+        }
+        return true;
+    }
+
+private:
+    [[noreturn]] void reject(std::string_view why) const {
+        fail(ErrorKind::wrong_state, "job {} {}", format_target(target_), why);
+    }
+
+    [[nodiscard]] std::size_t started_count() const {
+        std::size_t count = 0;
+        for (const Attempt* attempt : attempts_) count += attempt->started_at ? 1U : 0U;
+        return count;
+    }
+
+    bool set_flag(Attempt& attempt, bool Attempt::* flag, bool value) {
+        if (std::exchange(attempt.*flag, value) == value) return false;
+        world_->changed_attempts.insert(attempt.id);
+        return true;
+    }
+
+    std::vector<TaskGroup> take_pending() {
+        std::vector<TaskGroup>& pending = job_->progress.pending;
+        if (!target_.task) return std::exchange(pending, {});
+        for (TaskGroup& group : pending) {
+            if (group.tasks.erase(*target_.task)) {
+                return {{IndexSet::of(*target_.task), group.history, group.held}};
+            }
+        }
+        return {};
+    }
+
+    World* world_;
+    Job* job_;
+    Target target_;
+    std::vector<Attempt*> attempts_;
+};
+
+void abandon_attempts(World& world, const std::vector<AttemptId>& ids) {
+    for (const AttemptId id : ids) {
+        end_attempt(world, id,
+                    {.outcome = {.state = State::cancelled,
+                                 .detail = "given up while its worker was not connected; it may "
+                                           "still be running there"},
+                     .ended_at = world.now});
+    }
+}
+
+}  // namespace
+
+bool control(World& world, Control action, const Target& target, const SignalChoice& signal) {
+    Selection selection(world, target);
+    const auto recorded = [&](bool changed, EventKind kind, std::string detail = {}) {
+        if (changed) world.record(target, kind, std::move(detail));
+        return changed;
+    };
+    switch (action) {
+        case Control::cancel:
+        case Control::abandon: {
+            const bool changed = recorded(selection.cancel(), EventKind::cancelled);
+            const auto abandoned =
+                action == Control::abandon ? selection.out_of_reach() : std::vector<AttemptId>{};
+            abandon_attempts(world, abandoned);
+            settle(world, {target.job});
+            return changed || !abandoned.empty();
+        }
+        case Control::hold:
+            return recorded(selection.set_held(true), EventKind::held);
+        case Control::release:
+            return recorded(selection.set_held(false), EventKind::released);
+        case Control::suspend:
+            return recorded(selection.set_suspended(true), EventKind::suspended);
+        case Control::resume:
+            return recorded(selection.set_suspended(false), EventKind::resumed);
+        case Control::requeue:
+            return recorded(selection.requeue(), EventKind::requeued);
+        case Control::signal:
+            return recorded(selection.signal(signal), EventKind::signalled,
+                            signal_name(signal.number));
+        case Control::retry:
+            break;
+    }
+    abort_on_bug("a retry goes through retry_task");
+}
+
+}  // namespace drover::core

@@ -1,0 +1,12 @@
+// What users do to unfinished jobs. A retry brings jobs back, so it is in lifecycle.hpp.
+#pragma once
+
+#include "core/world.hpp"
+
+namespace drover::core {
+
+// For a job in the world. Returns whether anything changed, and throws Error (wrong_state) if the
+// action makes no sense for the target as it is.
+bool control(World& world, Control action, const Target& target, const SignalChoice& signal = {});
+
+}  // namespace drover::core

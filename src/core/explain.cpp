@@ -1,0 +1,163 @@
+#include "core/explain.hpp"
+
+#include <algorithm>
+
+#include "core/fit.hpp"
+#include "core/schedule.hpp"
+
+namespace drover::core {
+namespace {
+
+bool has_connected_room_for(const World& world, const Needs& needs) {
+    return std::any_of(world.workers.begin(), world.workers.end(), [&](const auto& entry) {
+        return entry.second.connected && could_ever_fit(entry.second, needs);
+    });
+}
+
+// The job that has the reservation.
+std::optional<ReadyQueue::Head> first_in_line(const World& world) {
+    auto head = world.ready.head_after(std::nullopt);
+    for (std::size_t depth = 0; head && depth < max_backfill_depth; ++depth) {
+        if (has_connected_room_for(world, *head->needs)) return head;
+        head = world.ready.head_after(head->place);
+    }
+    return std::nullopt;
+}
+
+WaitReason explain_shortfall(const World& world, const Worker& worker, const Shortfall& shortfall,
+                             const std::function<bool(JobId)>& is_waiting_for_it) {
+    WaitReason reason{
+        .kind = WaitKind::resources,
+        .resource = shortfall.resource,
+        .needed = shortfall.needed,
+        .free = static_cast<std::uint64_t>(std::max<std::int64_t>(shortfall.available, 0)),
+        .total = amount_offered(worker.settings.offer, shortfall.resource)};
+    const bool is_memory = shortfall.resource == "memory";
+    if (is_memory) reason.unreserved_memory_bytes = worker.memory.unreserved_bytes;
+    std::set<JobId> holders;
+    std::uint64_t held_by_waiters = 0;
+    for (const AttemptId id : worker.attempts) {
+        const Attempt& attempt = world.attempts.at(id);
+        const std::uint64_t held = amount_needed(attempt.request, shortfall.resource);
+        if (worker.leases.contains(id) || (held == 0 && reason.unreserved_memory_bytes == 0))
+            continue;
+        holders.insert(attempt.job);
+        if (is_waiting_for_it(attempt.job)) held_by_waiters += held;
+    }
+    reason.holders_wait_for_it =
+        held_by_waiters > 0 && held_by_waiters + reason.needed > reason.total;
+    reason.job_count = holders.size();
+    for (const JobId holder : holders) {
+        if (reason.jobs.size() < max_jobs_named_in_reason) reason.jobs.push_back(holder);
+    }
+    return reason;
+}
+
+WaitReason explain_queueing(const World& world, const Job& job, const Needs& needs,
+                            const std::function<bool(JobId)>& is_waiting_for_it) {
+    if (auto obstacle = lasting_obstacle(world, needs)) {
+        return {.kind = WaitKind::too_large, .detail = std::move(*obstacle)};
+    }
+    const auto first = first_in_line(world);
+    const bool is_behind = first && first->place.job != job.id;
+    WaitReason reason{.kind = WaitKind::no_worker};
+    for (const auto& [id, worker] : world.workers) {
+        if (!worker.connected || !could_ever_fit(worker, needs)) continue;
+        if (const auto available = worker.memory.available_bytes_when_short) {
+            reason = {.kind = WaitKind::memory_short, .free = *available};
+        } else if (const auto shortfall = worker.free.shortfall(needs.request)) {
+            reason = explain_shortfall(world, worker, *shortfall, is_waiting_for_it);
+            if (is_behind) reason.first_in_line = first->place.job;
+        } else if (is_behind) {
+            const auto reservation = reserve(world, *first->needs);
+            return {.kind = WaitKind::reserved,
+                    .jobs = {first->place.job},
+                    .job_count = 1,
+                    .time = reservation ? reservation->at : std::nullopt};
+        } else {
+            return {.kind = WaitKind::starting};
+        }
+    }
+    return reason;
+}
+
+std::optional<WaitReason> explain_attempts(const World& world, const Job& job,
+                                           std::optional<TaskIndex> task) {
+    std::optional<WaitReason> reason;
+    for (const AttemptId id : job.attempts) {
+        const Attempt& attempt = world.attempts.at(id);
+        if (task && attempt.index != *task) continue;
+        const Worker& worker = world.workers.at(attempt.worker);
+        if (!worker.connected) {
+            return WaitReason{.kind = WaitKind::worker_away, .detail = worker.record.machine.host};
+        }
+        if (attempt.suspended) {
+            reason = WaitReason{.kind = WaitKind::suspended};
+        } else if (!attempt.started_at) {
+            reason = WaitReason{.kind = attempt.holding ? WaitKind::held : WaitKind::starting};
+        }
+    }
+    return reason;
+}
+
+}  // namespace
+
+State pending_state(const Job& job, const TaskGroup& group) {
+    if (group.held) return State::held;
+    if (job.progress.awaits_dependencies || job.awaits_start_time) return State::waiting;
+    return job.progress.suspended ? State::suspended : State::queued;
+}
+
+State job_state(const World& world, const Job& job) {
+    // A job is in the most active state that any of its tasks is in.
+    constexpr auto by_activity = std::to_array<State>(
+        {State::held, State::waiting, State::queued, State::suspended, State::running});
+    const auto* most_active = by_activity.begin();
+    const auto consider = [&](State state) {
+        most_active =
+            std::max(most_active, std::find(by_activity.begin(), by_activity.end(), state));
+    };
+    for (const TaskGroup& group : job.progress.pending) consider(pending_state(job, group));
+    for (const AttemptId id : job.attempts) {
+        consider(world.attempts.at(id).state());
+        if (*most_active == State::running) break;
+    }
+    return *most_active;
+}
+
+TaskCounts task_counts(const World& world, const Job& job) {
+    const JobProgress& progress = job.progress;
+    TaskCounts counts{progress.succeeded, progress.failed, progress.cancelled,
+                      count_unfinished(job)};
+    for (const AttemptId id : job.attempts) {
+        if (world.attempts.at(id).started_at) ++counts.running;
+    }
+    return counts;
+}
+
+std::optional<WaitReason> explain_wait(const World& world, const Job& job,
+                                       std::optional<TaskIndex> task,
+                                       const std::function<bool(JobId)>& is_waiting_for_it) {
+    const TaskGroup* group = nullptr;
+    for (const TaskGroup& candidate : job.progress.pending) {
+        if (task && !candidate.tasks.contains(*task)) continue;
+        if (group == nullptr || group->held) group = &candidate;
+    }
+    auto of_attempts = explain_attempts(world, job, task);
+    if (group == nullptr || (of_attempts && of_attempts->kind == WaitKind::worker_away)) {
+        return of_attempts;
+    }
+    if (group->held) return WaitReason{.kind = WaitKind::held};
+    if (job.progress.awaits_dependencies) return WaitReason{.kind = WaitKind::dependency};
+    if (job.awaits_start_time) {
+        return WaitReason{.kind = WaitKind::start_time, .time = job.policy->begin_at};
+    }
+    if (job.progress.suspended) return WaitReason{.kind = WaitKind::suspended};
+    if (is_at_cap(job)) {
+        return WaitReason{.kind = WaitKind::array_cap, .total = job.policy->max_running};
+    }
+    return explain_queueing(world, job, needs_of(job, group->history.grown_memory_bytes),
+                            is_waiting_for_it);
+}
+
+}  // namespace drover::core

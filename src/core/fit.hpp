@@ -1,0 +1,30 @@
+// Whether a task fits on a worker: ever, now, or without delaying the first blocked job.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/world.hpp"
+
+namespace drover::core {
+
+bool could_ever_fit(const Worker& worker, const Needs& needs);
+bool fits_now(const Worker& worker, const Needs& needs);
+
+// Why no worker could ever run it, with the nearest thing that one could. Nothing if one could, or
+// if no worker offers anything yet.
+std::optional<std::string> lasting_obstacle(const World& world, const Needs& needs);
+
+// EASY backfill: room is kept for the first blocked job on the worker that will have it soonest.
+struct Reservation {
+    WorkerId worker = 0;
+    std::optional<TimeMs> at;  // unknown if it depends on a task with no time limit
+    Amounts spare;             // what that job will leave over
+
+    [[nodiscard]] bool ends_in_time(const Request& request, TimeMs now) const;
+    [[nodiscard]] bool allows(const Worker& candidate, const Request& request, TimeMs now) const;
+};
+
+std::optional<Reservation> reserve(const World& world, const Needs& needs);
+
+}  // namespace drover::core

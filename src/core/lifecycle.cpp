@@ -1,0 +1,178 @@
+#include "core/lifecycle.hpp"
+
+#include <utility>
+
+#include "base/error.hpp"
+
+namespace drover::core {
+namespace {
+
+Outcome dependency_failure() {
+    return {.state = State::failed, .cause = Cause::dependency};
+}
+
+void set_policy(World& world, Job& job, const JobSpec& spec) {
+    Policy policy{.needs = {spec.request, spec.isolation, spec.site},
+                  .priority = spec.priority,
+                  .begin_at = spec.begin_at,
+                  .max_running = spec.max_running,
+                  .retries = spec.retries,
+                  .memory_growth = spec.memory_growth,
+                  .rerun_when_lost = spec.rerun_when_lost,
+                  .is_array = spec.is_array()};
+    if (!world.last_policy || *world.last_policy != policy) {
+        world.last_policy = std::make_shared<const Policy>(std::move(policy));
+    }
+    if (job.awaits_start_time) world.start_times.erase({*job.policy->begin_at, job.id});
+    job.policy = world.last_policy;
+    job.awaits_start_time = spec.begin_at > world.now;
+    if (job.awaits_start_time) world.start_times.emplace(*spec.begin_at, job.id);
+}
+
+void strand(World& world, Job& job, JobId parent) {
+    const JobEdit edit(world, job);
+    JobProgress& progress = job.progress;
+    progress.failed_dependency = parent;
+    progress.stranded = std::exchange(progress.pending, {});
+    for (const TaskGroup& group : progress.stranded) {
+        progress.count_failure(dependency_failure(), group.tasks.front(), group.tasks.size());
+    }
+    job.admission = 0;
+}
+
+void stop_awaiting_dependencies(World& world, Job& job) {
+    const JobEdit edit(world, job);
+    job.progress.awaits_dependencies = false;
+    world.record({job.id}, EventKind::ready);
+}
+
+// Returns the children that have been stranded.
+std::vector<JobId> tell_dependents(World& world, JobId parent, State parent_end) {
+    std::vector<JobId> stranded;
+    auto links = world.dependents.extract(parent);
+    if (links.empty()) return stranded;
+    for (const Link& link : links.mapped()) {
+        Job* child = world.find_job(link.to.child);
+        if (child == nullptr || child->admission != link.child_admission) continue;
+        if (!is_met_by(link.to.kind, parent_end)) {
+            strand(world, *child, parent);
+            stranded.push_back(child->id);
+        } else if (--child->unmet_dependencies == 0) {
+            stop_awaiting_dependencies(world, *child);
+        }
+    }
+    return stranded;
+}
+
+}  // namespace
+
+Job& admit(World& world, JobId id, const JobSpec& spec, JobProgress progress) {
+    expect(!world.jobs.contains(id), "a job is admitted once");
+    Job& job = world.jobs.emplace_hint(world.jobs.end(), id, Job{})->second;
+    job.id = id;
+    job.progress = std::move(progress);
+    job.progress.ended_at.reset();
+    job.admission = ++world.admissions;
+    set_policy(world, job, spec);
+    enlist(world, job);
+    return job;
+}
+
+void link(World& world, JobId id, const std::vector<ParentLink>& parents) {
+    Job& job = world.jobs.at(id);
+    if (!job.progress.awaits_dependencies) return;
+    for (const ParentLink& parent : parents) {
+        if (!parent.parent_end) {
+            expect(world.jobs.contains(parent.parent), "an unfinished parent is in the world");
+            world.dependents[parent.parent].push_back({{id, parent.kind}, job.admission});
+            ++job.unmet_dependencies;
+        } else if (!is_met_by(parent.kind, *parent.parent_end)) {
+            return strand(world, job, parent.parent);
+        }
+    }
+    if (job.unmet_dependencies == 0) stop_awaiting_dependencies(world, job);
+}
+
+void settle(World& world, std::vector<JobId> ids) {
+    while (!ids.empty()) {
+        const JobId id = ids.back();
+        ids.pop_back();
+        Job* job = world.find_job(id);
+        if (job == nullptr || !job->progress.pending.empty() || !job->attempts.empty()) continue;
+
+        if (job->awaits_start_time) world.start_times.erase({*job->policy->begin_at, id});
+        job->progress.ended_at = world.now;
+        job->progress.suspended = false;
+        const State end = job->progress.final_state();
+        world.record({id}, EventKind::ended, std::string(name_of(end)));
+        world.effects.changes.jobs.push_back({id, std::move(job->progress)});
+        world.changed_jobs.erase(id);
+        world.jobs.erase(id);
+
+        const std::vector<JobId> stranded = tell_dependents(world, id, end);
+        ids.insert(ids.end(), stranded.begin(), stranded.end());
+    }
+}
+
+void adopt_spec(World& world, Job& job, const JobSpec& spec) {
+    const JobEdit edit(world, job);
+    set_policy(world, job, spec);
+    for (const AttemptId id : job.attempts) {
+        const Attempt& attempt = world.attempts.at(id);
+        if (!attempt.started_at) world.command(attempt, AttemptAction::recall);
+    }
+}
+
+bool retry_task(World& world, Job& job, const Attempt& attempt) {
+    JobProgress& progress = job.progress;
+    if (group_holding(progress.pending, attempt.index) != nullptr ||
+        group_holding(progress.stranded, attempt.index) != nullptr ||
+        progress.cancelled_unrun.contains(attempt.index)) {
+        return false;
+    }
+    for (const AttemptId id : job.attempts) {
+        if (world.attempts.at(id).index == attempt.index) return false;
+    }
+    const JobEdit edit(world, job);
+    progress.uncount_failure(attempt.result->outcome, attempt.index);
+    progress.cancel_requested = false;
+    progress.add_pending({.tasks = IndexSet::of(attempt.index),
+                          .history = {.attempts = attempt.number(),
+                                      .grown_memory_bytes = attempt.history.grown_memory_bytes}});
+    return true;
+}
+
+void retry_stranded(World& world, Job& job) {
+    const JobEdit edit(world, job);
+    JobProgress& progress = job.progress;
+    for (const TaskGroup& group : std::exchange(progress.stranded, {})) {
+        progress.uncount_failure(dependency_failure(), group.tasks.front(), group.tasks.size());
+        progress.add_pending(group);
+    }
+    progress.failed_dependency = 0;
+}
+
+void await_again(World& world, JobId parent, const std::vector<ChildLink>& children) {
+    for (const ChildLink& link : children) {
+        Job* child = world.find_job(link.child);
+        if (child == nullptr || child->unmet_dependencies == 0) continue;
+        world.dependents[parent].push_back({link, child->admission});
+        ++child->unmet_dependencies;
+    }
+}
+
+void release_due_jobs(World& world) {
+    while (!world.start_times.empty() && world.start_times.begin()->first <= world.now) {
+        Job& job = world.jobs.at(world.start_times.begin()->second);
+        world.start_times.erase(world.start_times.begin());
+        const JobEdit edit(world, job);
+        job.awaits_start_time = false;
+    }
+}
+
+std::optional<TimeMs> next_start_time(const World& world) {
+    if (world.start_times.empty()) return std::nullopt;
+    return world.start_times.begin()->first;
+}
+
+}  // namespace drover::core

@@ -1,0 +1,24 @@
+// Workers coming, reporting and going. Silence is never taken for loss.
+#pragma once
+
+#include "core/world.hpp"
+
+namespace drover::core {
+
+// After a restart. It counts as away until it says hello.
+void restore_worker(World& world, const WorkerRecord& record);
+
+// Reconciles the worker's attempts with what it knows. It gets nothing new until it is configured.
+WorkerId worker_joined(World& world, const WorkerHello& hello);
+
+// Tells the worker too, if the settings are new to it or `always`.
+void configure_worker(World& world, WorkerId id, const WorkerSettings& settings, bool always);
+
+// Any part may be a repeat.
+void worker_reported(World& world, WorkerId id, const WorkerReport& report);
+
+void worker_left(World& world, WorkerId id);
+
+WorkerInfo describe_worker(const World& world, const Worker& worker);
+
+}  // namespace drover::core

@@ -1,0 +1,102 @@
+#include "core/world.hpp"
+
+#include <utility>
+
+namespace drover::core {
+namespace {
+
+template <class Visit>
+void for_each_queue_place(const Job& job, const Visit& visit) {
+    if (job.progress.awaits_dependencies || job.awaits_start_time || job.progress.suspended ||
+        is_at_cap(job)) {
+        return;
+    }
+    for (const TaskGroup& group : job.progress.pending) {
+        if (group.held) continue;
+        const std::uint64_t grown_bytes = group.history.grown_memory_bytes;
+        visit(needs_of(job, grown_bytes),
+              QueuePlace{-std::int64_t{job.policy->priority}, job.id, grown_bytes});
+    }
+}
+
+}  // namespace
+
+Job* World::find_job(JobId id) {
+    const auto found = jobs.find(id);
+    return found == jobs.end() ? nullptr : &found->second;
+}
+
+const Job* World::find_job(JobId id) const {
+    const auto found = jobs.find(id);
+    return found == jobs.end() ? nullptr : &found->second;
+}
+
+void World::record(const Target& target, EventKind kind, std::string detail) {
+    effects.changes.events.push_back({counters.event++, now, target, kind, std::move(detail)});
+}
+
+void World::command(const Attempt& attempt, AttemptAction action, const SignalChoice& signal) {
+    Worker& worker = workers.at(attempt.worker);
+    if (!attempt.started_at) worker.recalled.insert(attempt.id);
+    // A worker that is away hears when it is back.
+    if (!worker.connected) return;
+    effects.orders[attempt.worker].commands.push_back(
+        {attempt.id, action, signal.number, signal.leader_only});
+}
+
+Effects World::take_effects() {
+    Changes& changes = effects.changes;
+    for (const JobId id : std::exchange(changed_jobs, {})) {
+        if (const Job* job = find_job(id)) changes.jobs.push_back({id, job->progress});
+    }
+    for (const AttemptId id : std::exchange(changed_attempts, {})) {
+        if (const auto live = attempts.find(id); live != attempts.end()) {
+            changes.live_attempts.push_back(live->second);
+        } else {
+            changes.closed_attempts.push_back(id);
+        }
+    }
+    if (counters != saved_counters) changes.counters = saved_counters = counters;
+    return std::exchange(effects, {});
+}
+
+Needs needs_of(const Job& job, std::uint64_t grown_memory_bytes) {
+    Needs needs = job.policy->needs;
+    if (needs.request.memory_bytes && grown_memory_bytes > *needs.request.memory_bytes) {
+        needs.request.memory_bytes = grown_memory_bytes;
+    }
+    return needs;
+}
+
+std::uint64_t count_unfinished(const Job& job) {
+    std::uint64_t count = job.attempts.size();
+    for (const TaskGroup& group : job.progress.pending) count += group.tasks.size();
+    return count;
+}
+
+bool is_at_cap(const Job& job) {
+    return job.policy->max_running != 0 && job.attempts.size() >= job.policy->max_running;
+}
+
+void enlist(World& world, const Job& job) {
+    for_each_queue_place(job, [&](const Needs& needs, const QueuePlace& place) {
+        world.ready.insert(needs, place);
+    });
+    world.unfinished_tasks += count_unfinished(job);
+    world.may_have_room = true;
+}
+
+JobEdit::JobEdit(World& world, Job& job) : world_(&world), job_(&job) {
+    for_each_queue_place(
+        job, [&](const Needs& needs, const QueuePlace& place) { world.ready.erase(needs, place); });
+    world.unfinished_tasks -= count_unfinished(job);
+}
+
+JobEdit::~JobEdit() {
+    std::erase_if(job_->progress.pending,
+                  [](const TaskGroup& group) { return group.tasks.empty(); });
+    enlist(*world_, *job_);
+    world_->changed_jobs.insert(job_->id);
+}
+
+}  // namespace drover::core

@@ -1,0 +1,122 @@
+// The scheduler's state: unfinished jobs, live attempts and workers. Nothing else is in memory.
+//
+// The other files of core/ are the transitions, one for each kind of event. None does I/O or reads
+// a clock: the caller sets `now`, applies events, calls schedule(), and carries out take_effects().
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <unordered_map>
+#include <vector>
+
+#include "core/amounts.hpp"
+#include "core/ready_queue.hpp"
+#include "model/job_info.hpp"
+
+namespace drover::core {
+
+// The part of a spec that scheduling reads. Jobs that are submitted alike share one.
+struct Policy {
+    Needs needs;
+    std::int32_t priority = 0;
+    std::optional<TimeMs> begin_at;
+    std::uint32_t max_running = 0;
+    std::uint32_t retries = 0;
+    double memory_growth = 0;
+    bool rerun_when_lost = true;
+    bool is_array = false;
+    bool operator==(const Policy&) const = default;
+};
+
+struct Job {
+    JobId id = 0;
+    std::shared_ptr<const Policy> policy;
+    JobProgress progress;
+    std::set<AttemptId> attempts;
+    std::uint64_t admission = 0;  // tells its links from those of an earlier life, before a retry
+    std::uint32_t unmet_dependencies = 0;
+    bool awaits_start_time = false;
+};
+
+// How quickly a worker has lately been finishing tasks of one request.
+struct Pace {
+    Request request;
+    std::int64_t mean_wall_us = 0;
+    std::uint64_t streak = 0;
+};
+
+struct Worker {
+    WorkerRecord record;
+    bool connected = false;
+    WorkerSettings settings;
+    MemoryStatus memory;
+    Amounts free;  // the offer, less every live attempt and the unreserved memory
+    std::set<AttemptId> attempts;
+    std::set<AttemptId> leases;  // of those, the ones sent ahead that have not started
+    std::set<AttemptId> recalled;
+    Pace pace;
+};
+
+// The orders must not leave before the changes are on disk. They lack their templates and contexts.
+struct Effects {
+    Changes changes;
+    std::map<WorkerId, Orders> orders;
+};
+
+struct Link {
+    ChildLink to;
+    std::uint64_t child_admission = 0;
+};
+
+struct World {
+    TimeMs now = 0;
+    Counters counters;
+    std::map<JobId, Job> jobs;
+    std::unordered_map<AttemptId, Attempt> attempts;
+    std::map<WorkerId, Worker> workers;
+    std::unordered_map<JobId, std::vector<Link>> dependents;
+    ReadyQueue ready;
+    std::set<std::pair<TimeMs, JobId>> start_times;
+    std::uint64_t unfinished_tasks = 0;
+    bool may_have_room = false;  // whether schedule() has anything new to look at
+
+    std::shared_ptr<const Policy> last_policy;
+    std::uint64_t admissions = 0;
+
+    Effects effects;
+    std::set<JobId> changed_jobs;
+    std::set<AttemptId> changed_attempts;
+    Counters saved_counters;
+
+    Job* find_job(JobId id);
+    [[nodiscard]] const Job* find_job(JobId id) const;
+    void record(const Target& target, EventKind kind, std::string detail = {});
+    void command(const Attempt& attempt, AttemptAction action, const SignalChoice& signal = {});
+    Effects take_effects();
+};
+
+Needs needs_of(const Job& job, std::uint64_t grown_memory_bytes);
+std::uint64_t count_unfinished(const Job& job);
+bool is_at_cap(const Job& job);
+
+// Every change to a job happens under one of these, which keeps the ready queue, the totals and the
+// store in step with it.
+class JobEdit {
+public:
+    JobEdit(World& world, Job& job);
+    JobEdit(const JobEdit&) = delete;
+    JobEdit& operator=(const JobEdit&) = delete;
+    ~JobEdit();
+
+private:
+    World* world_;
+    Job* job_;
+};
+
+// For a job that is entering the world.
+void enlist(World& world, const Job& job);
+
+}  // namespace drover::core

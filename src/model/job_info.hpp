@@ -1,0 +1,190 @@
+// What the server tells about jobs and workers.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/fields.hpp"
+#include "model/job_progress.hpp"
+#include "model/worker_messages.hpp"
+
+namespace drover {
+
+enum class EventKind : std::uint8_t {
+    submitted,
+    ready,  // its dependencies are met
+    started,
+    ended,
+    held,
+    released,
+    suspended,
+    resumed,
+    cancelled,  // asked to end
+    retried,
+    requeued,
+    altered,
+    signalled,
+};
+DROVER_ENUM_NAMES(EventKind, "submitted", "ready", "started", "ended", "held", "released",
+                  "suspended", "resumed", "cancelled", "retried", "requeued", "altered",
+                  "signalled")
+
+// Something that happened to a job. Attempts keep their own times.
+struct Event {
+    std::uint64_t sequence = 0;
+    TimeMs at = 0;
+    Target target;
+    EventKind kind = EventKind::submitted;
+    std::string detail;
+    DROVER_FIELDS(sequence, at, target, kind, detail)
+};
+
+enum class Control : std::uint8_t {
+    cancel,
+    abandon,  // cancel, without waiting to hear from a worker that is not connected
+    hold,
+    release,
+    suspend,
+    resume,
+    retry,    // tasks that failed
+    requeue,  // tasks that are running
+    signal,
+};
+DROVER_ENUM_NAMES(Control, "cancel", "abandon", "hold", "release", "suspend", "resume", "retry",
+                  "requeue", "signal")
+
+struct SignalChoice {
+    int number = 0;
+    bool leader_only = false;
+    DROVER_FIELDS(number, leader_only)
+};
+
+enum class WaitKind : std::uint8_t {
+    held,
+    suspended,
+    dependency,    // jobs
+    start_time,    // time
+    array_cap,     // total
+    starting,      // handed to a worker, or about to be
+    no_worker,     // none is connected, or none offers anything
+    too_large,     // detail
+    memory_short,  // free
+    resources,     // resource, needed, free, total, jobs that hold it
+    reserved,      // jobs: the one that the room is kept for; time, if known
+    worker_away,   // detail: the host
+};
+DROVER_ENUM_NAMES(WaitKind, "held", "suspended", "dependency", "start_time", "array_cap",
+                  "starting", "no_worker", "too_large", "memory_short", "resources", "reserved",
+                  "worker_away")
+
+inline constexpr std::size_t max_jobs_named_in_reason = 10;
+
+// Why tasks are not running. The comments on WaitKind say which fields each kind uses.
+struct WaitReason {
+    WaitKind kind = WaitKind::starting;
+    std::vector<JobId> jobs;
+    std::uint64_t job_count = 0;  // with those that are not named
+    std::optional<TimeMs> time;
+    std::string resource;  // "cpus", "memory" or a named one
+    std::uint64_t needed = 0;
+    std::uint64_t free = 0;
+    std::uint64_t total = 0;
+    std::uint64_t unreserved_memory_bytes = 0;
+    bool holders_wait_for_it = false;
+    std::optional<JobId> first_in_line;  // if that is another job
+    std::string detail;
+    DROVER_FIELDS(kind, jobs, job_count, time, resource, needed, free, total,
+                  unreserved_memory_bytes, holders_wait_for_it, first_in_line, detail)
+};
+
+struct TaskInfo {
+    TaskIndex index = 0;
+    State state = State::queued;
+    std::optional<Cause> cause;
+    std::string line;
+    std::optional<Attempt> latest;  // the last that started
+    DROVER_FIELDS(index, state, cause, line, latest)
+};
+
+struct JobInfo {
+    JobId id = 0;
+    JobSpec spec;
+    JobProgress progress;
+    State state = State::queued;
+    TaskCounts counts;
+    std::vector<Attempt> live;      // in order of assignment; some may not have started
+    std::optional<Attempt> latest;  // the last attempt that started of its first, or only, task
+    std::optional<WaitReason> wait;
+    DROVER_FIELDS(id, spec, progress, state, counts, live, latest, wait)
+};
+
+struct JobDetails {
+    JobInfo job;
+    std::optional<TaskInfo> task;  // if one task was asked about
+    // That task's, or those of a job that is no array, in order. For a whole array, the last
+    // attempt of one example of each kind of failure.
+    std::vector<Attempt> attempts;
+    std::vector<Event> events;  // the latest
+    DROVER_FIELDS(job, task, attempts, events)
+};
+
+struct WorkerRecord {
+    WorkerId id = 0;
+    std::string name;
+    std::string incarnation;
+    bool is_local = false;
+    std::int32_t pid = 0;
+    Machine machine;
+    DROVER_FIELDS(id, name, incarnation, is_local, pid, machine)
+};
+
+struct WorkerInfo {
+    WorkerRecord record;
+    bool connected = false;
+    WorkerSettings settings;
+    Offer granted;  // to the attempts that have started
+    std::uint64_t running = 0;
+    MemoryStatus memory;
+    DROVER_FIELDS(record, connected, settings, granted, running, memory)
+};
+
+// The next id of each kind.
+struct Counters {
+    JobId job = 1;
+    AttemptId attempt = 1;
+    WorkerId worker = 1;
+    std::uint64_t event = 1;
+    DROVER_FIELDS(job, attempt, worker, event)
+    bool operator==(const Counters&) const = default;
+};
+
+// What a step of the scheduler changed, for the store to write in one transaction.
+struct Changes {
+    struct Job {
+        JobId id = 0;
+        JobProgress progress;
+    };
+    std::vector<Job> jobs;
+    std::vector<Attempt> live_attempts;
+    std::vector<AttemptId> closed_attempts;
+    std::vector<Attempt> ended_attempts;
+    std::vector<WorkerRecord> workers;
+    std::vector<Event> events;
+    std::optional<Counters> counters;
+};
+
+// A dependency, with how its parent ended if it has.
+struct ParentLink {
+    JobId parent = 0;
+    DependencyKind kind = DependencyKind::success;
+    std::optional<State> parent_end;
+};
+
+struct ChildLink {
+    JobId child = 0;
+    DependencyKind kind = DependencyKind::success;
+};
+
+}  // namespace drover

@@ -1,0 +1,99 @@
+#include "model/job_progress.hpp"
+
+#include <algorithm>
+
+namespace drover {
+namespace {
+
+constexpr std::size_t max_failure_examples = 5;
+
+// Only for `exit` and `signal` is the code the cause; otherwise it is how the task took its kill.
+// Codes and signals are few, so the number of groups is bounded.
+FailureGroup failure_kind(const Outcome& outcome) {
+    FailureGroup kind{.cause = outcome.cause.value_or(Cause::exit)};
+    if (kind.cause == Cause::exit) kind.exit_code = outcome.exit_code;
+    if (kind.cause == Cause::signal) kind.signal = outcome.signal;
+    return kind;
+}
+
+auto find_failure_group(std::vector<FailureGroup>& groups, const FailureGroup& kind) {
+    return std::find_if(groups.begin(), groups.end(), [&](const FailureGroup& group) {
+        return group.cause == kind.cause && group.exit_code == kind.exit_code &&
+               group.signal == kind.signal;
+    });
+}
+
+}  // namespace
+
+State JobProgress::final_state() const {
+    if (cancelled > 0 && (cancel_requested || failed == 0)) return State::cancelled;
+    return failed > 0 ? State::failed : State::succeeded;
+}
+
+void JobProgress::add_pending(const TaskGroup& group) {
+    for (TaskGroup& existing : pending) {
+        if (existing.history != group.history || existing.held != group.held) continue;
+        if (group.tasks.front() == group.tasks.back()) {
+            existing.tasks.insert(group.tasks.front());
+        } else {
+            existing.tasks.insert(group.tasks);
+        }
+        return;
+    }
+    pending.push_back(group);
+}
+
+void JobProgress::count_failure(const Outcome& outcome, TaskIndex index, std::uint64_t count) {
+    const FailureGroup kind = failure_kind(outcome);
+    auto group = find_failure_group(failures, kind);
+    if (group == failures.end()) group = failures.insert(group, kind);
+    failed += count;
+    group->count += count;
+    auto& examples = group->examples;
+    examples.insert(std::lower_bound(examples.begin(), examples.end(), index), index);
+    examples.resize(std::min(examples.size(), max_failure_examples));
+}
+
+void JobProgress::uncount_failure(const Outcome& outcome, TaskIndex index, std::uint64_t count) {
+    failed -= count;
+    const auto group = find_failure_group(failures, failure_kind(outcome));
+    if (group == failures.end()) return;
+    group->count -= count;
+    std::erase(group->examples, index);
+    if (group->count == 0) failures.erase(group);
+}
+
+IndexSet all_tasks(const JobSpec& spec) {
+    return spec.is_array() ? spec.array : IndexSet::of(0);
+}
+
+JobProgress initial_progress(const JobSpec& spec, TimeMs now) {
+    return {.submitted_at = now,
+            .pending = {{.tasks = all_tasks(spec), .held = spec.hold}},
+            .awaits_dependencies = !spec.dependencies.empty()};
+}
+
+const TaskGroup* group_holding(const std::vector<TaskGroup>& groups, TaskIndex index) {
+    for (const TaskGroup& group : groups) {
+        if (group.tasks.contains(index)) return &group;
+    }
+    return nullptr;
+}
+
+TaskCounts counts_of_one_task(State state) {
+    const auto one_if = [](bool condition) { return condition ? 1U : 0U; };
+    return {one_if(state == State::succeeded), one_if(state == State::failed),
+            one_if(state == State::cancelled), one_if(!is_final(state)),
+            one_if(state == State::running || state == State::suspended)};
+}
+
+TaskCounts& TaskCounts::operator+=(const TaskCounts& other) {
+    succeeded += other.succeeded;
+    failed += other.failed;
+    cancelled += other.cancelled;
+    unfinished += other.unfinished;
+    running += other.running;
+    return *this;
+}
+
+}  // namespace drover

@@ -1,0 +1,94 @@
+// How far a job has got. Its size does not depend on how many tasks have run.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/fields.hpp"
+#include "model/attempt.hpp"
+#include "model/job_spec.hpp"
+
+namespace drover {
+
+// Tasks that wait to run and are treated alike.
+struct TaskGroup {
+    IndexSet tasks;
+    TaskHistory history;
+    bool held = false;
+    DROVER_FIELDS(tasks, history, held)
+};
+
+// Tasks that failed in the same way.
+struct FailureGroup {
+    Cause cause = Cause::exit;
+    std::optional<int> exit_code;
+    std::optional<int> signal;
+    std::uint64_t count = 0;
+    std::vector<TaskIndex> examples;
+    DROVER_FIELDS(cause, exit_code, signal, count, examples)
+};
+
+struct JobProgress {
+    TimeMs submitted_at = 0;
+    std::optional<TimeMs> started_at;
+    std::optional<TimeMs> ended_at;
+
+    // Each task is in one of these three, or in a live attempt, or has ended as its last attempt
+    // did.
+    std::vector<TaskGroup> pending;
+    std::vector<TaskGroup> stranded;  // failed with cause `dependency`, and kept for a retry
+    IndexSet cancelled_unrun;
+
+    std::uint64_t succeeded = 0;
+    std::uint64_t failed = 0;
+    std::uint64_t cancelled = 0;
+    std::vector<FailureGroup> failures;
+
+    bool awaits_dependencies = false;
+    JobId failed_dependency = 0;
+    bool cancel_requested = false;
+    bool suspended = false;
+
+    // Over the attempts that have ended.
+    std::uint64_t attempts = 0;
+    std::int64_t wall_us = 0;
+    std::int64_t cpu_us = 0;
+    std::uint64_t peak_memory_bytes = 0;
+
+    DROVER_FIELDS(submitted_at, started_at, ended_at, pending, stranded, cancelled_unrun, succeeded,
+                  failed, cancelled, failures, awaits_dependencies, failed_dependency,
+                  cancel_requested, suspended, attempts, wall_us, cpu_us, peak_memory_bytes)
+
+    // For a job that has ended.
+    [[nodiscard]] State final_state() const;
+
+    void add_pending(const TaskGroup& group);
+    void count_failure(const Outcome& outcome, TaskIndex index, std::uint64_t count = 1);
+    void uncount_failure(const Outcome& outcome, TaskIndex index, std::uint64_t count = 1);
+};
+
+JobProgress initial_progress(const JobSpec& spec, TimeMs now);
+
+// The one task of a job that is no array, too.
+IndexSet all_tasks(const JobSpec& spec);
+
+const TaskGroup* group_holding(const std::vector<TaskGroup>& groups, TaskIndex index);
+
+struct TaskCounts {
+    std::uint64_t succeeded = 0;
+    std::uint64_t failed = 0;
+    std::uint64_t cancelled = 0;
+    std::uint64_t unfinished = 0;
+    std::uint64_t running = 0;  // of the unfinished
+    DROVER_FIELDS(succeeded, failed, cancelled, unfinished, running)
+
+    [[nodiscard]] std::uint64_t finished() const { return succeeded + failed + cancelled; }
+    [[nodiscard]] std::uint64_t total() const { return finished() + unfinished; }
+    TaskCounts& operator+=(const TaskCounts& other);
+};
+
+TaskCounts counts_of_one_task(State state);
+
+}  // namespace drover
