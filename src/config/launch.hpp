@@ -8,6 +8,10 @@
 
 namespace drover {
 
+// May follow the server's command line.
+inline constexpr const char* automatic_start_flag = "--automatic";  // a client needed a server
+inline constexpr const char* take_over_flag = "--take-over";
+
 inline std::vector<std::string> server_command_line(const StateDirectory& directory) {
     return {"drover", "--role=server", directory.path()};
 }

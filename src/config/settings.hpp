@@ -1,0 +1,45 @@
+// config.toml, over the administrator's defaults. docs/configuration.md describes each key.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "config/state_directory.hpp"
+#include "model/worker_messages.hpp"
+
+namespace drover {
+
+inline constexpr const char* system_config_path = "/etc/drover/config.toml";
+
+struct LocalSettings {
+    std::optional<std::uint32_t> cpus;
+    std::optional<std::uint64_t> memory_bytes;
+    bool pin = true;
+    std::optional<std::uint64_t> min_free_memory_bytes;
+    std::vector<ResourceSupply> resources;
+};
+
+struct Settings {
+    bool auto_start = true;
+    std::int64_t idle_timeout_s = 3600;
+    std::int64_t retention_s = std::int64_t{90} * 24 * 3600;
+    std::int64_t kill_grace_s = 5;
+    std::string scratch;
+    LocalSettings local;
+};
+
+// Sets the keys that `content` has. Refuses a bad one, naming the file and the line.
+void apply_config(Settings& settings, std::string_view content, const std::string& file_name);
+
+// Both files are optional.
+Settings load_settings(const StateDirectory& directory);
+
+// Changes whenever either file does.
+std::string settings_fingerprint(const StateDirectory& directory);
+
+WorkerSettings local_worker_settings(const Settings& settings, const Machine& machine);
+
+}  // namespace drover

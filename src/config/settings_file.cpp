@@ -1,0 +1,162 @@
+// Reads the text of config.toml. It is the only file that sees toml++.
+#include <algorithm>
+#include <array>
+#include <set>
+
+#define TOML_HEADER_ONLY 1
+#define TOML_ENABLE_FORMATTERS 0
+#include <toml++/toml.h>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/text_file.hpp"
+#include "config/settings.hpp"
+#include "model/limits.hpp"
+#include "model/units.hpp"
+
+namespace drover {
+namespace {
+
+constexpr std::int64_t max_indexed_units = 65536;
+
+bool toml_boolean(const toml::node& node) {
+    if (!node.is_boolean()) refuse("expected true or false");
+    return node.as_boolean()->get();
+}
+
+std::int64_t toml_count(const toml::node& node, std::int64_t max) {
+    const auto* number = node.as_integer();
+    if (number == nullptr || number->get() < 0 || number->get() > max) {
+        refuse("expected a whole number from 0 to {}, without quotes", max);
+    }
+    return number->get();
+}
+
+std::string toml_text(const toml::node& node, std::string_view example) {
+    if (!node.is_string()) refuse("expected text in quotes, such as \"{}\"", example);
+    return node.as_string()->get();
+}
+
+std::uint64_t toml_size_bytes(const toml::node& node) {
+    return parse_size_bytes(toml_text(node, "8G"));
+}
+
+std::int64_t toml_duration_s(const toml::node& node) {
+    return parse_duration_s(toml_text(node, "10m"));
+}
+
+std::vector<std::string> toml_unit_ids(const toml::array& list) {
+    std::vector<std::string> ids;
+    for (const toml::node& item : list) {
+        ids.push_back(item.is_integer() ? std::to_string(item.as_integer()->get())
+                                        : toml_text(item, "0"));
+        if (ids.back().empty() ||
+            ids.back().find_first_of(std::string_view(",\0", 2)) != std::string::npos) {
+            refuse("an id cannot be empty or hold a comma");
+        }
+    }
+    if (std::set(ids.begin(), ids.end()).size() != ids.size()) refuse("an id is listed twice");
+    return ids;
+}
+
+void set_local_resource(Settings& settings, std::string_view name, const toml::node& node) {
+    check_resource_name(name);
+    if (name == "cpus" || name == "memory") refuse("set it directly under [local]");
+    ResourceSupply supply{.name = std::string(name)};
+    if (const auto* list = node.as_array()) {
+        supply.ids = toml_unit_ids(*list);
+        supply.amount = supply.ids.size();
+    } else if (name == gpus_resource) {
+        supply.amount = static_cast<std::uint64_t>(toml_count(node, max_indexed_units));
+        while (supply.ids.size() < supply.amount)
+            supply.ids.push_back(std::to_string(supply.ids.size()));
+    } else {
+        supply.amount = static_cast<std::uint64_t>(toml_count(node, max_amount));
+    }
+    std::erase_if(settings.local.resources, [&](const auto& other) { return other.name == name; });
+    settings.local.resources.push_back(std::move(supply));
+}
+
+// A path that ends in "*" takes any key, whose name is passed on.
+struct ConfigKey {
+    std::string_view path;
+    void (*set)(Settings&, std::string_view name, const toml::node&);
+};
+
+constexpr auto config_keys = std::to_array<ConfigKey>({
+    {"auto_start", [](auto& s, auto, auto& node) { s.auto_start = toml_boolean(node); }},
+    {"idle_timeout", [](auto& s, auto, auto& node) { s.idle_timeout_s = toml_duration_s(node); }},
+    {"retention", [](auto& s, auto, auto& node) { s.retention_s = toml_duration_s(node); }},
+    {"kill_grace", [](auto& s, auto, auto& node) { s.kill_grace_s = toml_duration_s(node); }},
+    {"scratch",
+     [](auto& s, auto, auto& node) {
+         s.scratch = toml_text(node, "/scratch");
+         if (!s.scratch.starts_with('/')) refuse("expected an absolute path");
+     }},
+    {"local.cpus",
+     [](auto& s, auto, auto& node) {
+         s.local.cpus = static_cast<std::uint32_t>(toml_count(node, max_cpus));
+     }},
+    {"local.memory",
+     [](auto& s, auto, auto& node) { s.local.memory_bytes = toml_size_bytes(node); }},
+    {"local.pin", [](auto& s, auto, auto& node) { s.local.pin = toml_boolean(node); }},
+    {"local.min_free_memory",
+     [](auto& s, auto, auto& node) { s.local.min_free_memory_bytes = toml_size_bytes(node); }},
+    {"local.resources.*", set_local_resource},
+});
+
+[[noreturn]] void refuse_unknown_key(const std::string& prefix, std::string_view name) {
+    std::vector<std::string> siblings;
+    for (const ConfigKey& key : config_keys) {
+        const std::size_t dot = key.path.rfind('.');
+        if (dot != std::string_view::npos && key.path.substr(dot + 1) == name) {
+            refuse("this key belongs under [{}]", key.path.substr(0, dot));
+        }
+        if (key.path == name) refuse("this key belongs at the top, before any [section]");
+        if (!key.path.starts_with(prefix)) continue;
+        std::string sibling(split(key.path.substr(prefix.size()), '.').front());
+        if (siblings.empty() || siblings.back() != sibling) siblings.push_back(std::move(sibling));
+    }
+    const std::string nearest = suggestion(name, siblings);
+    refuse("unknown key{}",
+           nearest.empty() ? "; the keys here are " + join(siblings, ", ") : nearest);
+}
+
+void apply_table(Settings& settings, const toml::table& table, const std::string& prefix,
+                 const std::string& file_name) {
+    for (const auto& entry : table) {
+        const std::string_view name = entry.first.str();
+        const toml::node& node = entry.second;
+        const std::string path = prefix + std::string(name);
+        const bool is_section =
+            std::any_of(config_keys.begin(), config_keys.end(),
+                        [&](const ConfigKey& key) { return key.path.starts_with(path + "."); });
+        if (is_section && node.is_table()) {
+            apply_table(settings, *node.as_table(), path + ".", file_name);
+            continue;
+        }
+        at_place(format("{}:{}: {}", file_name, entry.first.source().begin.line, printable(path)),
+                 [&] {
+                     if (is_section) refuse("expected a section, written [{}]", path);
+                     for (const ConfigKey& key : config_keys) {
+                         if (key.path == path || key.path == prefix + "*")
+                             return key.set(settings, name, node);
+                     }
+                     refuse_unknown_key(prefix, name);
+                 });
+    }
+}
+
+}  // namespace
+
+void apply_config(Settings& settings, std::string_view content, const std::string& file_name) {
+    content = without_byte_order_mark(content, file_name);
+    try {
+        apply_table(settings, toml::parse(content), "", file_name);
+    } catch (const toml::parse_error& error) {
+        refuse("{}:{}: not valid TOML: {}", file_name, error.source().begin.line,
+               printable(error.description()));
+    }
+}
+
+}  // namespace drover

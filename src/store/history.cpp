@@ -1,0 +1,86 @@
+// Reading back what has happened.
+#include "store/decoding.hpp"
+#include "store/store.hpp"
+
+namespace drover {
+
+std::optional<JobProgress> Store::find_progress(JobId id) {
+    return decode_first_row<JobProgress>(
+        database_.query("SELECT job_progress FROM progress WHERE job = ?", id));
+}
+
+std::optional<State> Store::end_state(JobId id) {
+    Rows rows = database_.query("SELECT end_state FROM progress WHERE job = ?", id);
+    if (!rows.next() || rows.is_null(0)) return std::nullopt;
+    return static_cast<State>(rows.integer(0));
+}
+
+std::vector<JobId> Store::job_ids(JobId from, std::size_t limit,
+                                  const std::optional<std::string>& session) {
+    Rows rows =
+        session ? database_.query(
+                      "SELECT id FROM jobs WHERE session = ? AND id >= ? ORDER BY id LIMIT ?",
+                      SqlText{*session}, from, limit)
+                : database_.query("SELECT job FROM progress WHERE job >= ? ORDER BY job LIMIT ?",
+                                  from, limit);
+    std::vector<JobId> ids;
+    while (rows.next()) ids.push_back(rows.natural(0));
+    return ids;
+}
+
+std::optional<JobId> Store::first_job_ended_since(TimeMs time) {
+    Rows rows = database_.query(
+        "SELECT min(job) FROM progress INDEXED BY progress_by_end WHERE ended_at >= ?", time);
+    if (!rows.next() || rows.is_null(0)) return std::nullopt;
+    return rows.natural(0);
+}
+
+void Store::for_each_ended_job(JobId from,
+                               const std::function<void(JobId, const JobProgress&)>& visit) {
+    Rows rows = database_.query(
+        "SELECT job, job_progress FROM progress WHERE job >= ? AND end_state IS NOT NULL ORDER BY "
+        "job",
+        from);
+    while (rows.next()) visit(rows.natural(0), decode_column<JobProgress>(rows, 1));
+}
+
+std::vector<Attempt> Store::ended_attempts(JobId job, TaskIndex index) {
+    return decode_rows<Attempt>(database_.query(
+        "SELECT attempt FROM ended_attempts WHERE job = ? AND task = ? ORDER BY number", job,
+        index));
+}
+
+std::optional<Attempt> Store::last_ended_attempt(JobId job, TaskIndex index) {
+    return decode_first_row<Attempt>(
+        database_.query("SELECT attempt FROM ended_attempts WHERE job = ? AND task = ? ORDER BY "
+                        "number DESC LIMIT 1",
+                        job, index));
+}
+
+void Store::for_each_failed_task(JobId job, const std::function<void(const Attempt&)>& visit) {
+    Rows rows = database_.query(
+        "SELECT attempt FROM ended_attempts AS one INDEXED BY failed_attempts "
+        "WHERE job = ? AND failed AND NOT EXISTS (SELECT 1 FROM ended_attempts "
+        "    WHERE job = one.job AND task = one.task AND number > one.number) "
+        "ORDER BY task",
+        job);
+    while (rows.next()) visit(decode_column<Attempt>(rows, 0));
+}
+
+std::vector<Event> Store::latest_events(JobId job, std::size_t limit) {
+    Rows rows = database_.query(
+        "SELECT sequence, at, task, kind, detail FROM events WHERE job = ? "
+        "ORDER BY sequence DESC LIMIT ?",
+        job, limit);
+    std::vector<Event> events;
+    while (rows.next()) {
+        Target target{job};
+        if (!rows.is_null(2)) target.task = static_cast<TaskIndex>(rows.natural(2));
+        events.push_back({rows.natural(0), rows.integer(1), target,
+                          static_cast<EventKind>(rows.integer(3)), std::string(rows.bytes(4))});
+    }
+    std::reverse(events.begin(), events.end());
+    return events;
+}
+
+}  // namespace drover

@@ -1,0 +1,156 @@
+// What was submitted: specs, contexts, scripts, lines and dependencies.
+#include "base/text.hpp"
+#include "store/decoding.hpp"
+#include "store/store.hpp"
+
+namespace drover {
+namespace {
+
+constexpr std::size_t line_chunk_bytes = 16384;
+
+// FNV-1a. It only narrows the search, since contents are compared too; but it is stored, so it must
+// not change with the standard library.
+std::uint64_t content_hash(std::string_view content) {
+    std::uint64_t hash = 0xcbf29ce484222325;
+    for (const char byte : content)
+        hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+    return hash;
+}
+
+StoredJob read_stored_job(const Rows& rows) {
+    return {rows.natural(0), decode_column<JobSpec>(rows, 1), decode_column<JobProgress>(rows, 2)};
+}
+
+void require_row(Rows& rows, std::string_view what, std::uint64_t id) {
+    if (!rows.next()) throw StoreFailure(format("{} {} is missing", what, id), true);
+}
+
+}  // namespace
+
+std::uint64_t Store::add_shared(std::string_view content, std::uint64_t user_count) {
+    const std::uint64_t hash = content_hash(content);
+    std::uint64_t id = 0;
+    if (Rows rows =
+            database_.query("SELECT id FROM shared WHERE hash = ? AND content = ?", hash, content);
+        rows.next()) {
+        id = rows.natural(0);
+    }
+    if (id == 0) {
+        write("INSERT INTO shared (hash, content) VALUES (?, ?)", hash, content);
+        id = static_cast<std::uint64_t>(database_.last_row_id());
+    }
+    write("INSERT INTO shared_users VALUES (?1, ?2) ON CONFLICT DO UPDATE SET count = count + ?2",
+          id, user_count);
+    return id;
+}
+
+ContextId Store::add_context(const Context& context, std::uint64_t user_count) {
+    return add_shared(encode(context), user_count);
+}
+
+void Store::add_lines(JobId job, std::string_view lines) {
+    for (std::int64_t first_index = 1; !lines.empty();) {
+        const std::size_t last_newline =
+            lines.find('\n', std::min(line_chunk_bytes, lines.size() - 1));
+        const std::string_view chunk = lines.substr(0, last_newline);
+        write("INSERT INTO lines VALUES (?, ?, ?)", job, first_index, chunk);
+        first_index += std::count(chunk.begin(), chunk.end(), '\n') + 1;
+        lines.remove_prefix(std::min(lines.size(), chunk.size() + 1));
+    }
+}
+
+void Store::add_job(JobId id, const NewJob& job, ContextId context, const JobProgress& progress) {
+    const JobSpec& spec = job.spec;
+    const auto script = spec.has_script ? std::optional(add_shared(job.script, 1)) : std::nullopt;
+    const auto session = spec.session.empty() ? std::nullopt : std::optional(SqlText{spec.session});
+    write("INSERT INTO jobs VALUES (?, ?, ?, ?, ?)", id, context, script, session, encode(spec));
+    write_progress(id, progress);
+    if (spec.has_lines) add_lines(id, job.lines);
+    for (const Dependency& dependency : spec.dependencies) {
+        write("INSERT OR IGNORE INTO dependencies VALUES (?, ?, ?)", id, dependency.job,
+              dependency.kind);
+    }
+}
+
+void Store::replace_spec(JobId id, const JobSpec& spec) {
+    write("UPDATE jobs SET job_spec = ? WHERE id = ?", encode(spec), id);
+}
+
+std::optional<StoredJob> Store::find_job(JobId id) {
+    Rows rows = database_.query(
+        "SELECT id, job_spec, job_progress FROM jobs JOIN progress ON job = id WHERE id = ?", id);
+    if (!rows.next()) return std::nullopt;
+    return read_stored_job(rows);
+}
+
+void Store::for_each_unfinished_job(const std::function<void(StoredJob)>& visit) {
+    Rows rows = database_.query(
+        "SELECT id, job_spec, job_progress FROM progress JOIN jobs ON job = id "
+        "WHERE ended_at IS NULL ORDER BY job");
+    while (rows.next()) visit(read_stored_job(rows));
+}
+
+JobTemplate Store::job_template(JobId id) {
+    Rows rows = database_.query(
+        "SELECT job_spec, context, content FROM jobs LEFT JOIN shared ON shared.id = script "
+        "WHERE jobs.id = ?",
+        id);
+    require_row(rows, "job", id);
+    return {id, decode_column<JobSpec>(rows, 0), rows.natural(1), std::string(rows.bytes(2))};
+}
+
+Context Store::context(ContextId id) {
+    Rows rows = database_.query("SELECT content FROM shared WHERE id = ?", id);
+    require_row(rows, "environment", id);
+    return decode_column<Context>(rows, 0);
+}
+
+std::string Store::line(JobId job, TaskIndex index) {
+    LineChunk& chunk = last_lines_;
+    const auto is_cached = [&] {
+        return chunk.job == job && index >= chunk.first_index &&
+               index - chunk.first_index < chunk.lines.size();
+    };
+    if (!is_cached()) {
+        Rows rows = database_.query(
+            "SELECT first_index, text FROM lines WHERE job = ? AND first_index <= ? "
+            "ORDER BY first_index DESC LIMIT 1",
+            job, index);
+        require_row(rows, "a line of job", job);
+        const auto lines = split(rows.bytes(1), '\n');
+        chunk = {job, static_cast<TaskIndex>(rows.natural(0)), {lines.begin(), lines.end()}};
+        if (!is_cached()) throw StoreFailure(format("a line of job {} is missing", job), true);
+    }
+    return chunk.lines[index - chunk.first_index];
+}
+
+std::vector<ParentLink> Store::parents(JobId child) {
+    Rows rows = database_.query(
+        "SELECT parent, kind, job, end_state FROM dependencies LEFT JOIN progress ON job = parent "
+        "WHERE child = ?",
+        child);
+    std::vector<ParentLink> links;
+    while (rows.next()) {
+        ParentLink link{rows.natural(0), static_cast<DependencyKind>(rows.integer(1))};
+        if (rows.is_null(2)) {
+            // A parent that is purged takes with it the links that it had met.
+            link.parent_end =
+                link.kind == DependencyKind::success ? State::failed : State::succeeded;
+        } else if (!rows.is_null(3)) {
+            link.parent_end = static_cast<State>(rows.integer(3));
+        }
+        links.push_back(link);
+    }
+    return links;
+}
+
+std::vector<ChildLink> Store::children(JobId parent) {
+    Rows rows = database_.query("SELECT child, kind FROM dependencies WHERE parent = ?", parent);
+    std::vector<ChildLink> links;
+    while (rows.next()) {
+        links.push_back({rows.natural(0), static_cast<DependencyKind>(rows.integer(1))});
+    }
+    return links;
+}
+
+}  // namespace drover

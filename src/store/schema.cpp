@@ -1,0 +1,180 @@
+#include "store/schema.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cstdio>
+
+#include "base/error.hpp"
+#include "base/fd.hpp"
+#include "base/files.hpp"
+#include "base/random.hpp"
+#include "base/text.hpp"
+#include "model/limits.hpp"
+
+namespace drover {
+namespace {
+
+constexpr std::int64_t store_application_id = 0x44525652;  // "DRVR"
+
+// Reading every page of a larger store would delay each start; its damage is found when it is read.
+constexpr off_t max_fully_checked_store_bytes = 256 * mebibyte;
+
+// Blobs named after a type of model/ hold that type, encoded by base/codec.hpp.
+constexpr auto migration_scripts = std::to_array<std::string_view>({R"(
+    CREATE TABLE meta (key TEXT PRIMARY KEY, value NOT NULL) WITHOUT ROWID;
+
+    -- Contexts and scripts, once for each distinct content.
+    CREATE TABLE shared (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, hash INTEGER NOT NULL, content BLOB NOT NULL);
+    CREATE INDEX shared_by_hash ON shared (hash);
+    CREATE TABLE shared_users (id INTEGER PRIMARY KEY, count INTEGER NOT NULL);
+
+    CREATE TABLE jobs (
+        id INTEGER PRIMARY KEY, context INTEGER NOT NULL, script INTEGER, session TEXT,
+        job_spec BLOB NOT NULL);
+    CREATE INDEX jobs_by_session ON jobs (session) WHERE session IS NOT NULL;
+
+    -- Apart from the spec, which may be large, since it is rewritten as the job goes.
+    CREATE TABLE progress (
+        job INTEGER PRIMARY KEY, ended_at INTEGER, end_state INTEGER, job_progress BLOB NOT NULL);
+    CREATE INDEX progress_by_end ON progress (ended_at);
+
+    CREATE TABLE lines (
+        job INTEGER NOT NULL, first_index INTEGER NOT NULL, text BLOB NOT NULL,
+        UNIQUE (job, first_index));
+
+    CREATE TABLE dependencies (
+        child INTEGER, parent INTEGER, kind INTEGER, PRIMARY KEY (child, parent, kind))
+        WITHOUT ROWID;
+    CREATE INDEX dependencies_by_parent ON dependencies (parent);
+
+    CREATE TABLE live_attempts (id INTEGER PRIMARY KEY, attempt BLOB NOT NULL);
+    CREATE TABLE ended_attempts (
+        job INTEGER, task INTEGER, number INTEGER, failed INTEGER NOT NULL, attempt BLOB NOT NULL,
+        PRIMARY KEY (job, task, number)) WITHOUT ROWID;
+    CREATE INDEX failed_attempts ON ended_attempts (job, task, number) WHERE failed;
+
+    CREATE TABLE events (
+        sequence INTEGER PRIMARY KEY, job INTEGER NOT NULL, task INTEGER, at INTEGER NOT NULL,
+        kind INTEGER NOT NULL, detail BLOB NOT NULL);
+    CREATE INDEX events_by_job ON events (job);
+
+    CREATE TABLE workers (id INTEGER PRIMARY KEY, worker_record BLOB NOT NULL);
+
+    CREATE TABLE answers (key BLOB PRIMARY KEY, at INTEGER NOT NULL, answer BLOB NOT NULL)
+        WITHOUT ROWID;
+)"});
+
+// The claim on the server's role is what rules out a second writer. SQLite's lock is a second guard
+// where the file system has locks.
+const char* choose_vfs(const std::string& path) {
+    const Fd file(::open(path.c_str(), O_RDWR | O_CLOEXEC));
+    struct flock probe{.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    if (!file || ::fcntl(file.get(), F_SETLK, &probe) == 0) return nullptr;
+    return errno == ENOLCK || errno == ENOSYS || errno == EOPNOTSUPP ? "unix-none" : nullptr;
+}
+
+std::int64_t read_pragma(Database& database, const char* sql) {
+    Rows rows = database.query(sql);
+    return rows.next() ? rows.integer(0) : 0;
+}
+
+void migrate(Database& database, Migrations migrations, std::size_t version) {
+    if (version == migrations.size()) return;
+    database.execute_script("BEGIN");
+    for (const std::string_view script : migrations.subspan(version)) {
+        database.execute_script(std::string(script));
+    }
+    database.execute_script(format("PRAGMA user_version = {}; COMMIT", migrations.size()));
+}
+
+// Made under another name, so that an empty or partial file can only mean damage.
+void create_store(const std::string& path, Migrations migrations) {
+    const std::string draft = path + ".new";
+    for (const std::string& leftover : {draft, draft + "-wal", draft + "-journal"}) {
+        ::unlink(leftover.c_str());
+    }
+    {
+        Database database(draft, "unix-none", true);
+        database.execute_script(
+            format("PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = OFF; "
+                   "PRAGMA synchronous = OFF; PRAGMA application_id = {}",
+                   store_application_id));
+        migrate(database, migrations, 0);
+        database.execute("INSERT INTO meta VALUES ('uuid', ?)", random_token());
+    }
+    const Fd file(::open(draft.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!file || ::fsync(file.get()) != 0 || ::rename(draft.c_str(), path.c_str()) != 0) {
+        fail_system("cannot make {}", path);
+    }
+}
+
+std::size_t checked_version(Database& database, const std::string& path, Migrations migrations) {
+    if (read_pragma(database, "PRAGMA application_id") != store_application_id) {
+        throw StoreFailure("it is empty, or not a Drover store", true);
+    }
+    const auto version = static_cast<std::size_t>(read_pragma(database, "PRAGMA user_version"));
+    if (version > migrations.size()) {
+        refuse(
+            "{} was written by a newer Drover (format {}; this one reads up to {}) and was left "
+            "untouched; upgrade Drover, or set DROVER_HOME to another directory",
+            path, version, migrations.size());
+    }
+    struct stat status{};
+    if (::stat(path.c_str(), &status) == 0 && status.st_size <= max_fully_checked_store_bytes) {
+        Rows findings = database.query("PRAGMA quick_check(1)");
+        if (findings.next() && findings.bytes(0) != "ok") {
+            throw StoreFailure(std::string(split(findings.bytes(0), '\n').back()), true);
+        }
+    }
+    return version;
+}
+
+}  // namespace
+
+Migrations store_migrations() {
+    return migration_scripts;
+}
+
+std::string describe_damage(const std::string& path, std::string_view finding) {
+    return format(
+        "{} is damaged ({}) and was left untouched; restore it from a backup, or move it "
+        "and any {}-wal away to start afresh",
+        path, printable(finding), base_name(path));
+}
+
+Database open_store_database(const std::string& path, Migrations migrations) {
+    const std::string log_path = path + "-wal";
+    try {
+        struct stat status{};
+        if (::stat(path.c_str(), &status) != 0) {
+            if (errno != ENOENT) fail_system("cannot read {}", path);
+            if (::stat(log_path.c_str(), &status) == 0 && status.st_size > 0) {
+                throw StoreFailure("it is missing, but its log is there", true);
+            }
+            create_store(path, migrations);
+        } else if (status.st_size == 0) {
+            throw StoreFailure("it is empty", true);  // SQLite would delete its log
+        }
+        Database database(path, choose_vfs(path), false);
+        // Closing must not write: the file may be damaged, or a successor's by then.
+        database.never_checkpoint_on_close();
+        // Exclusive locking needs no shared memory, which network file systems lack.
+        database.execute_script("PRAGMA locking_mode = EXCLUSIVE");
+        const std::size_t version = checked_version(database, path, migrations);
+        // NORMAL leaves out only the sync of the log after a commit, which the server does itself.
+        database.execute_script(
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY; "
+            "PRAGMA secure_delete = FAST; PRAGMA journal_size_limit = 8388608");
+        migrate(database, migrations, version);
+        return database;
+    } catch (const StoreFailure& failure) {
+        if (failure.is_damage()) refuse("{}", describe_damage(path, failure.what()));
+        fail(ErrorKind::unavailable, "cannot open {}: {}", path, failure.what());
+    }
+}
+
+}  // namespace drover

@@ -1,0 +1,91 @@
+// Transactions, and the scheduler's running state.
+#include "store/store.hpp"
+
+#include "store/decoding.hpp"
+#include "store/schema.hpp"
+
+namespace drover {
+
+Store::Store(const std::string& path) : path_(path), database_(open_store_database(path)) {
+    Rows rows = database_.query("SELECT value FROM meta WHERE key = 'uuid'");
+    if (!rows.next()) refuse("{}", describe_damage(path, "it has no identity"));
+    uuid_ = rows.bytes(0);
+}
+
+void Store::commit() {
+    if (database_.in_transaction()) database_.execute("COMMIT");
+}
+
+void Store::roll_back() {
+    last_lines_ = {};
+    if (database_.in_transaction()) database_.execute("ROLLBACK");
+}
+
+void Store::checkpoint() {
+    database_.execute("PRAGMA wal_checkpoint(TRUNCATE)");
+}
+
+void Store::write_progress(JobId id, const JobProgress& progress) {
+    const auto end = progress.ended_at ? std::optional(progress.final_state()) : std::nullopt;
+    write("INSERT OR REPLACE INTO progress VALUES (?, ?, ?, ?)", id, progress.ended_at, end,
+          encode(progress));
+}
+
+void Store::apply(const Changes& changes) {
+    for (const Changes::Job& job : changes.jobs) write_progress(job.id, job.progress);
+    for (const AttemptId id : changes.closed_attempts) {
+        write("DELETE FROM live_attempts WHERE id = ?", id);
+    }
+    for (const Attempt& attempt : changes.live_attempts) {
+        write("INSERT OR REPLACE INTO live_attempts VALUES (?, ?)", attempt.id, encode(attempt));
+    }
+    for (const Attempt& attempt : changes.ended_attempts) {
+        write("INSERT INTO ended_attempts VALUES (?, ?, ?, ?, ?)", attempt.job, attempt.index,
+              attempt.number(), attempt.state() == State::failed, encode(attempt));
+    }
+    for (const WorkerRecord& worker : changes.workers) {
+        write("INSERT OR REPLACE INTO workers VALUES (?, ?)", worker.id, encode(worker));
+    }
+    for (const Event& event : changes.events) {
+        write("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", event.sequence, event.target.job,
+              event.target.task, event.at, event.kind, event.detail);
+    }
+    if (changes.counters) {
+        write("INSERT OR REPLACE INTO meta VALUES ('counters', ?)", encode(*changes.counters));
+    }
+}
+
+Counters Store::counters() {
+    return decode_first_row<Counters>(
+               database_.query("SELECT value FROM meta WHERE key = 'counters'"))
+        .value_or(Counters{});
+}
+
+std::vector<WorkerRecord> Store::workers() {
+    return decode_rows<WorkerRecord>(database_.query("SELECT worker_record FROM workers"));
+}
+
+std::vector<Attempt> Store::live_attempts() {
+    return decode_rows<Attempt>(database_.query("SELECT attempt FROM live_attempts ORDER BY id"));
+}
+
+void Store::save_answer(std::string_view key, std::string_view answer, TimeMs now) {
+    write("INSERT OR REPLACE INTO answers VALUES (?, ?, ?)", key, now, answer);
+}
+
+std::optional<std::string> Store::find_answer(std::string_view key) {
+    Rows rows = database_.query("SELECT answer FROM answers WHERE key = ?", key);
+    if (!rows.next()) return std::nullopt;
+    return std::string(rows.bytes(0));
+}
+
+JobId Store::first_unawaited_job() {
+    Rows rows = database_.query("SELECT value FROM meta WHERE key = 'first_unawaited_job'");
+    return rows.next() ? rows.natural(0) : 1;
+}
+
+void Store::set_first_unawaited_job(JobId id) {
+    write("INSERT OR REPLACE INTO meta VALUES ('first_unawaited_job', ?)", id);
+}
+
+}  // namespace drover

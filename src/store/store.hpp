@@ -1,0 +1,103 @@
+// Everything that must outlast the server. Writes join one open transaction, and reads see them.
+// commit() hands the transaction to the operating system; it is durable once the log is synced.
+// Any method may throw StoreFailure.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/job_info.hpp"
+#include "store/database.hpp"
+
+namespace drover {
+
+struct StoredJob {
+    JobId id = 0;
+    JobSpec spec;
+    JobProgress progress;
+};
+
+class Store {
+public:
+    explicit Store(const std::string& path);
+
+    [[nodiscard]] const std::string& path() const { return path_; }
+    [[nodiscard]] std::string log_path() const { return path_ + "-wal"; }
+    [[nodiscard]] const std::string& uuid() const { return uuid_; }
+
+    // store.cpp
+    [[nodiscard]] bool has_uncommitted_writes() const { return database_.in_transaction(); }
+    void commit();
+    void roll_back();
+    void checkpoint();
+    void apply(const Changes& changes);
+    Counters counters();
+    std::vector<WorkerRecord> workers();
+    std::vector<Attempt> live_attempts();
+    void save_answer(std::string_view key, std::string_view answer, TimeMs now);
+    std::optional<std::string> find_answer(std::string_view key);
+    JobId first_unawaited_job();
+    void set_first_unawaited_job(JobId id);
+
+    // jobs.cpp
+    ContextId add_context(const Context& context, std::uint64_t user_count);
+    void add_job(JobId id, const NewJob& job, ContextId context, const JobProgress& progress);
+    void replace_spec(JobId id, const JobSpec& spec);
+    std::optional<StoredJob> find_job(JobId id);
+    JobTemplate job_template(JobId id);
+    Context context(ContextId id);
+    std::string line(JobId job, TaskIndex index);
+    void for_each_unfinished_job(const std::function<void(StoredJob)>& visit);
+    std::vector<ParentLink> parents(JobId child);
+    std::vector<ChildLink> children(JobId parent);
+
+    // history.cpp
+    std::optional<JobProgress> find_progress(JobId id);
+    std::optional<State> end_state(JobId id);
+    // The ids of the next `limit` jobs from `from`, all or those of one session.
+    std::vector<JobId> job_ids(JobId from, std::size_t limit,
+                               const std::optional<std::string>& session);
+    std::optional<JobId> first_job_ended_since(TimeMs time);
+    void for_each_ended_job(JobId from,
+                            const std::function<void(JobId, const JobProgress&)>& visit);
+    std::vector<Attempt> ended_attempts(JobId job, TaskIndex index);
+    std::optional<Attempt> last_ended_attempt(JobId job, TaskIndex index);
+    // For each task whose last ended attempt failed, that attempt.
+    void for_each_failed_task(JobId job, const std::function<void(const Attempt&)>& visit);
+    std::vector<Event> latest_events(JobId job, std::size_t limit);
+
+    // retention.cpp
+    std::optional<TimeMs> earliest_end();
+    // Does a bounded share of the work, and adds the jobs that went to `removed`. True if there may
+    // be more to do.
+    bool purge(TimeMs jobs_ended_before, TimeMs answers_before, std::vector<JobId>& removed);
+
+private:
+    struct LineChunk {
+        JobId job = 0;
+        TaskIndex first_index = 0;
+        std::vector<std::string> lines;
+    };
+
+    template <class... Values>
+    void write(const char* sql, const Values&... values) {
+        if (!database_.in_transaction()) database_.execute("BEGIN");
+        database_.execute(sql, values...);
+    }
+    void write_progress(JobId id, const JobProgress& progress);
+    std::uint64_t add_shared(std::string_view content, std::uint64_t user_count);
+    void drop_shared_user(std::uint64_t id);
+    void add_lines(JobId job, std::string_view lines);
+    void remove_job(JobId id, State end);
+    bool remove_leftovers(JobId id, std::int64_t& row_budget);
+
+    std::string path_;
+    Database database_;
+    std::string uuid_;
+    LineChunk last_lines_;
+};
+
+}  // namespace drover
