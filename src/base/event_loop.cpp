@@ -34,7 +34,7 @@ EventLoop::EventLoop() : epoll_(::epoll_create1(EPOLL_CLOEXEC)) {
     if (!epoll_) fail_system("cannot make an event loop");
 }
 
-void EventLoop::run_once() {
+void EventLoop::run_once(const std::function<void()>& on_wake) {
     int timeout_ms = -1;
     if (!timers_.empty()) {
         timeout_ms = static_cast<int>(std::clamp<DurationMs>(
@@ -43,6 +43,7 @@ void EventLoop::run_once() {
     std::array<epoll_event, max_events_per_turn> events;
     const int count = ::epoll_wait(epoll_.get(), events.data(), max_events_per_turn, timeout_ms);
     if (count < 0 && errno != EINTR) fail_system("cannot wait for events");
+    if (on_wake) on_wake();
     for (const epoll_event& event :
          std::span(events).first(static_cast<std::size_t>(std::max(count, 0)))) {
         const auto watch = watches_.find(std::uint64_t{event.data.u64});

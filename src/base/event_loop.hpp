@@ -20,8 +20,8 @@ class EventLoop {
 public:
     EventLoop();
 
-    // Waits for something to be due, and runs the callbacks of all that is.
-    void run_once();
+    // Waits for something to be due, and runs `on_wake` and then the callbacks of all that is.
+    void run_once(const std::function<void()>& on_wake = {});
 
 private:
     friend class Watch;

@@ -1,0 +1,9 @@
+#pragma once
+
+#include <string_view>
+
+namespace drover {
+
+inline constexpr std::string_view drover_version = DROVER_VERSION;
+
+}  // namespace drover

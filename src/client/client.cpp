@@ -1,0 +1,130 @@
+#include "client/client.hpp"
+
+#include "base/clock.hpp"
+#include "base/codec.hpp"
+#include "base/random.hpp"
+#include "base/text.hpp"
+#include "model/units.hpp"
+
+namespace drover {
+namespace {
+
+// A request that the server dies of must not bring it down for ever.
+constexpr int max_sends_per_request = 50;
+constexpr DurationMs resend_pause_step_ms = 10;
+
+// The time first, so that the server's table of keys grows at one end and is purged at the other.
+std::string new_request_key() {
+    return format("{:012x}{:016x}", wall_clock_ms(), random_number());
+}
+
+}  // namespace
+
+std::string_view Client::exchange(std::string_view request, bool endless_patience) {
+    if (request.size() > max_frame_bytes) {
+        refuse("the request has {}, over the limit of {}; send it in parts",
+               format_size(request.size()), format_size(max_frame_bytes));
+    }
+    for (int sends = 0; endless_patience || sends < max_sends_per_request; ++sends) {
+        if (!channel_) channel_ = open_channel(endless_patience);
+        try {
+            if (channel_->send(request)) {
+                if (const auto reply = channel_->receive(options_.interrupt)) return *reply;
+            }
+        } catch (...) {
+            channel_.reset();  // its answer would be taken for the next request's
+            throw;
+        }
+        channel_.reset();
+        pause_ms(std::min(sends, max_sends_per_request) * resend_pause_step_ms, options_.interrupt);
+    }
+    fail(ErrorKind::unavailable, "the server keeps going away before it answers; see {}",
+         directory().file("server.log"));
+}
+
+template <class Request>
+typename Request::Reply Client::call(const Request& request, bool endless_patience) {
+    using Reply = typename Request::Reply;
+    auto reply =
+        decode<std::variant<Reply, Failure>>(exchange(encode_message(request), endless_patience));
+    if (const auto* failure = std::get_if<Failure>(&reply))
+        throw Error(failure->kind, failure->message);
+    return std::get<Reply>(std::move(reply));
+}
+
+Submitted Client::submit(SubmitRequest request) {
+    if (!request.check_only) request.key = new_request_key();
+    return call(request);
+}
+
+JobId Client::submit(NewJob job, Context context) {
+    SubmitRequest request{.context = std::move(context)};
+    request.jobs.push_back(std::move(job));
+    const Submitted submitted = submit(std::move(request));
+    if (submitted.refused_position) refuse("{}", submitted.refusal);
+    return submitted.first;
+}
+
+std::vector<ControlResult> Client::control(ControlRequest request) {
+    request.key = new_request_key();
+    return call(request).results;
+}
+
+bool Client::control(Control action, const Target& target, const SignalChoice& signal) {
+    const ControlResult result =
+        control({.action = action, .targets = {target}, .signal = signal}).at(0);
+    if (result.failure) throw Error(result.failure->kind, result.failure->message);
+    return result.changed;
+}
+
+Done Client::alter(const AlterRequest& request) {
+    return call(request);
+}
+
+WaitStatus Client::wait(WaitRequest request) {
+    if (directory().runs_this_job()) {
+        request.waiting_job =
+            parse_number<JobId>(environment_value("DROVER_JOB_ID").value_or("")).value_or(0);
+    }
+    return call(request, true);
+}
+
+void Client::mark_awaited(JobId through) {
+    // A job's wait does not speak for its user's.
+    if (!directory().runs_this_job()) call(AwaitedRequest{through});
+}
+
+JobDetails Client::show(const Target& target) {
+    return call(ShowRequest{target}).details;
+}
+
+void Client::for_each_job(const JobFilter& filter,
+                          const std::function<void(const JobInfo&)>& visit) {
+    for (std::optional<JobId> from = 0; from;) {
+        const JobPage page = call(ListRequest{filter, *from});
+        for (const JobInfo& job : page.jobs) visit(job);
+        from = page.next;
+    }
+}
+
+TaskPage Client::tasks(const TasksRequest& request) {
+    return call(request);
+}
+
+void Client::for_each_task(JobId job, const std::function<void(const TaskInfo&)>& visit) {
+    for (std::optional<TaskIndex> from = 0; from;) {
+        const TaskPage page = tasks({job, *from});
+        for (const TaskInfo& task : page.tasks) visit(task);
+        from = page.next;
+    }
+}
+
+ServerStatus Client::status() {
+    return call(StatusRequest{});
+}
+
+void Client::stop_server(bool end_jobs) {
+    call(StopRequest{end_jobs});
+}
+
+}  // namespace drover

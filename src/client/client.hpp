@@ -1,0 +1,77 @@
+// The one blocking API under every front end. It finds or starts the server, and rides out a
+// restart: a request whose answer was lost is sent again, which the server takes as the same
+// request.
+//
+// A Client serves one thread at a time. Failures are thrown as Error.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "client/channel.hpp"
+#include "config/state_directory.hpp"
+#include "wire/requests.hpp"
+
+namespace drover {
+
+struct ClientOptions {
+    StateDirectory directory = StateDirectory::from_environment();
+    std::string executable;  // starts the server; empty is this program
+
+    bool may_start_server = true;
+    // Whether a server that is stopped on purpose after the first call is started again. Otherwise
+    // calls wait for its return: wait() for as long as it takes, the others for a while.
+    bool restarts_stopped_server = false;
+    std::function<void()> on_server_stopped;
+
+    Interrupt interrupt;
+};
+
+class Client {
+public:
+    explicit Client(ClientOptions options = {}) : options_(std::move(options)) {}
+
+    // One job's refusal is in the result, so that the caller can say where that job came from.
+    Submitted submit(SubmitRequest request);
+    JobId submit(NewJob job, Context context);
+
+    std::vector<ControlResult> control(ControlRequest request);
+    // Returns whether anything changed.
+    bool control(Control action, const Target& target, const SignalChoice& signal = {});
+    Done alter(const AlterRequest& request);
+
+    WaitStatus wait(WaitRequest request);
+    void mark_awaited(JobId through);
+    JobDetails show(const Target& target);
+
+    // A page at a time, so memory stays flat. The visitor may call the client.
+    void for_each_job(const JobFilter& filter, const std::function<void(const JobInfo&)>& visit);
+    void for_each_task(JobId job, const std::function<void(const TaskInfo&)>& visit);
+    TaskPage tasks(const TasksRequest& request);
+
+    ServerStatus status();
+    void stop_server(bool end_jobs);
+
+    [[nodiscard]] const StateDirectory& directory() const { return options_.directory; }
+    void set_interrupt(int descriptor, std::function<void()> handle) {
+        options_.interrupt = {descriptor, std::move(handle)};
+    }
+
+    // A greeted connection of the caller's own.
+    Channel open_channel(bool endless_patience = false);
+
+private:
+    template <class Request>
+    typename Request::Reply call(const Request& request, bool endless_patience = false);
+    std::string_view exchange(std::string_view request, bool endless_patience);
+    std::optional<Channel> try_to_connect();
+    bool may_start_server_now(bool endless_patience);
+
+    ClientOptions options_;
+    std::optional<Channel> channel_;
+    std::string store_uuid_;  // from the first welcome
+};
+
+}  // namespace drover

@@ -1,0 +1,26 @@
+// Ctrl-C and its kin, for commands that must cancel their job before they go.
+#pragma once
+
+#include <optional>
+
+#include "base/fd.hpp"
+
+namespace drover {
+
+// From here on SIGINT, SIGTERM, SIGHUP, SIGQUIT and SIGPIPE make descriptor() readable instead of
+// ending the process. Under nohup, SIGHUP stays ignored.
+// Make it before any thread.
+class Interruption {
+public:
+    Interruption();
+
+    [[nodiscard]] int descriptor() const { return signals_.get(); }
+
+    // The next signal that has arrived.
+    std::optional<int> take();
+
+private:
+    Fd signals_;
+};
+
+}  // namespace drover

@@ -1,0 +1,44 @@
+#include "client/submitter.hpp"
+
+#include <charconv>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "model/job_variables.hpp"
+#include "model/soft_limits.hpp"
+
+namespace drover {
+namespace {
+
+// umask() can only read it by changing it, which other threads of a host would see.
+std::optional<std::uint32_t> current_umask() {
+    constexpr std::string_view label = "\nUmask:\t";
+    constexpr int octal = 8;
+    const std::string status = try_read_file("/proc/thread-self/status").value_or("");
+    const std::size_t position = status.find(label);
+    if (position == std::string::npos) return std::nullopt;
+    std::uint32_t mask = 0;
+    std::from_chars(&status[position + label.size()], status.data() + status.size(), mask, octal);
+    return mask;
+}
+
+}  // namespace
+
+Context capture_context() {
+    Context context{.environment = current_environment()};
+    drop_outer_job_variables(context.environment);
+    // From the job's own directory, a relative one would name another Drover.
+    if (const auto home = environment_value("DROVER_HOME")) {
+        set_variable(context.environment, "DROVER_HOME", absolute_path(*home));
+    }
+    context.umask = current_umask().value_or(context.umask);
+    for (const LimitName& name : inherited_limits) {
+        rlimit limit{};
+        if (::getrlimit(name.resource, &limit) != 0) continue;
+        SoftLimit& soft = context.limits.emplace_back(SoftLimit{.name = std::string(name.name)});
+        if (limit.rlim_cur != RLIM_INFINITY) soft.value = limit.rlim_cur;
+    }
+    return context;
+}
+
+}  // namespace drover

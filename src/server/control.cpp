@@ -1,0 +1,56 @@
+#include "server/control.hpp"
+
+#include <csignal>
+
+#include "core/control.hpp"
+#include "server/lookup.hpp"
+#include "server/retry.hpp"
+
+namespace drover::server {
+namespace {
+
+bool control_target(Ledger& ledger, const ControlRequest& request, const Target& target) {
+    if (request.action == Control::retry) {
+        retry_failed(ledger, target);
+        return true;
+    }
+    if (is_unfinished(ledger.world(), target)) {
+        if (target.task && !ledger.world().jobs.at(target.job).policy->is_array) {
+            require_job(ledger, target);
+        }
+        return core::control(ledger.world(), request.action, target, request.signal);
+    }
+    require_job(ledger, target);
+    if (request.action == Control::cancel || request.action == Control::abandon) return false;
+    fail(ErrorKind::wrong_state, "job {} has ended", format_target(target));
+}
+
+}  // namespace
+
+ControlResults control_jobs(Ledger& ledger, ControlRequest request) {
+    if (request.action == Control::signal &&
+        (request.signal.number <= 0 || request.signal.number >= NSIG)) {
+        refuse("{} is not a signal", request.signal.number);
+    }
+    const std::size_t named_count = request.targets.size();
+    if (request.all) {
+        // Latest first, so that dependents are cancelled and do not fail for want of their parents.
+        const auto& jobs = ledger.world().jobs;
+        for (auto job = jobs.rbegin(); job != jobs.rend(); ++job)
+            request.targets.push_back({job->first});
+    }
+    ControlResults reply;
+    for (std::size_t position = 0; position < request.targets.size(); ++position) {
+        ControlResult result{.target = request.targets[position]};
+        try {
+            result.changed = control_target(ledger, request, result.target);
+        } catch (const Error& error) {
+            result.failure = {error.kind(), error.what()};
+        }
+        // "All" means all that it can apply to.
+        if (position < named_count || result.changed) reply.results.push_back(std::move(result));
+    }
+    return reply;
+}
+
+}  // namespace drover::server

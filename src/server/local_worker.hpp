@@ -1,0 +1,30 @@
+// Keeps a worker running on this machine. It is no child of the server's, and outlives it.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/event_loop.hpp"
+#include "config/state_directory.hpp"
+
+namespace drover::server {
+
+class LocalWorkerLauncher {
+public:
+    LocalWorkerLauncher(EventLoop& loop, StateDirectory directory);
+
+    void on_joined();
+    void on_left();
+
+    // Set once it has failed to come for a while.
+    [[nodiscard]] std::optional<std::string> problem() const;
+
+private:
+    void launch();
+
+    StateDirectory directory_;
+    Timer timer_;
+    int launches_ = 0;  // since one last joined
+};
+
+}  // namespace drover::server

@@ -1,0 +1,101 @@
+// Connections: their greeting, their end, and what workers say on them.
+#include "base/codec.hpp"
+#include "base/log.hpp"
+#include "core/workers.hpp"
+#include "model/limits.hpp"
+#include "server/server.hpp"
+#include "wire/unix_socket.hpp"
+
+#include <unistd.h>
+
+namespace drover::server {
+namespace {
+
+constexpr DurationMs greeting_patience_ms = 30'000;
+
+}  // namespace
+
+void Server::add_peer(Fd socket) {
+    const PeerId id = next_peer_id_++;
+    Peer& peer = peers_[id];
+    peer.pid = peer_credentials(socket.get()).pid;
+    peer.connection = std::make_unique<Connection>(
+        loop_, std::move(socket), max_greeting_bytes,
+        Connection::Handlers{[this, id](std::string_view frame) { on_frame(id, frame); },
+                             [this, id](const std::string& reason) { drop_peer(id, reason); }});
+    peer.greeting_deadline.emplace(loop_, [this, id] { drop_peer(id, "it said nothing"); });
+    peer.greeting_deadline->start(greeting_patience_ms);
+}
+
+void Server::drop_peer(PeerId id, const std::string& reason) {
+    const auto entry = peers_.extract(id);
+    const Peer& peer = entry.mapped();
+    if (!reason.empty()) log_line("dropped process {}: {}", peer.pid, reason);
+    waits_.remove(id);
+    if (peer.kind == PeerKind::client) --client_count_;
+    if (!peer.worker) return;
+    log_line("worker {} has left", *peer.worker);
+    // After a failed write, the world may not know it.
+    if (ledger_.world().workers.contains(*peer.worker))
+        core::worker_left(ledger_.world(), *peer.worker);
+    launcher_.on_left();
+}
+
+void Server::deliver(PeerId id, const std::string& message) {
+    const auto found = peers_.find(id);
+    if (found == peers_.end()) return;
+    found->second.awaits_answer = false;
+    found->second.connection->send(message);
+}
+
+void Server::on_frame(PeerId id, std::string_view frame) {
+    const auto kind = peers_.at(id).kind;
+    if (!kind) return on_greeting(id, decode<Greeting>(frame));
+    if (kind == PeerKind::client) return on_request(id, frame);
+    std::visit([&](const auto& message) { on_worker_message(id, message); },
+               decode<WorkerMessage>(frame));
+}
+
+void Server::on_greeting(PeerId id, const Greeting& greeting) {
+    if (greeting.protocol == 0) fail(ErrorKind::malformed, "no greeting");
+    if (greeting.protocol > protocol_version) {
+        deliver(id,
+                encode_message(Failure{ErrorKind::unavailable,
+                                       "the server is from an older Drover; end it with SIGTERM, "
+                                       "which leaves its jobs running, and try again"}));
+        return drop_peer(id, "it speaks a newer protocol");
+    }
+    Peer& peer = peers_.at(id);
+    peer.kind = greeting.peer;
+    peer.greeting_deadline.reset();
+    peer.connection->set_max_frame_bytes(max_frame_bytes);
+    if (peer.kind == PeerKind::client) ++client_count_;
+    deliver(id, encode_message(Welcome{protocol_version, ledger_.store().uuid(), ::getpid()}));
+}
+
+void Server::on_worker_message(PeerId id, const WorkerHello& hello) {
+    if (peers_.at(id).worker) fail(ErrorKind::malformed, "a second hello");
+    core::World& world = ledger_.world();
+    for (const auto& [other_id, other] : peers_) {
+        if (other.worker && world.workers.at(*other.worker).record.name == hello.name) {
+            drop_peer(other_id, "a new connection has taken its place");
+            break;
+        }
+    }
+    const WorkerId worker = core::worker_joined(world, hello);
+    peers_.at(id).worker = worker;
+    ledger_.connect_worker(worker, id);
+    core::configure_worker(world, worker, local_worker_settings(settings_.get(), hello.machine),
+                           true);
+    log_line("worker {} (process {} on {}) has joined", worker, hello.pid, hello.machine.host);
+    launcher_.on_joined();
+    first_worker_deadline_.stop();
+}
+
+void Server::on_worker_message(PeerId id, const WorkerReport& report) {
+    const auto worker = peers_.at(id).worker;
+    if (!worker) fail(ErrorKind::malformed, "a report before its hello");
+    core::worker_reported(ledger_.world(), *worker, report);
+}
+
+}  // namespace drover::server

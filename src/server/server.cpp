@@ -1,0 +1,150 @@
+#include "server/server.hpp"
+
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/clock.hpp"
+#include "base/codec.hpp"
+#include "base/files.hpp"
+#include "base/log.hpp"
+#include "core/lifecycle.hpp"
+#include "core/schedule.hpp"
+#include "core/workers.hpp"
+
+namespace drover::server {
+namespace {
+
+constexpr DurationMs first_worker_patience_ms = 10'000;
+
+// Timers do not follow the wall clock through a jump or a laptop's sleep.
+constexpr DurationMs max_start_time_sleep_ms = 60'000;
+
+}  // namespace
+
+Server::Server(const StateDirectory& directory, Ownership& ownership, bool leaves_when_idle)
+    : directory_(directory),
+      ownership_(&ownership),
+      leaves_when_idle_(leaves_when_idle),
+      started_at_(wall_clock_ms()),
+      signals_(loop_, {SIGTERM, SIGINT, SIGHUP},
+               [this](int signal) { stop(format("got {}", signal_name(signal))); }),
+      settings_(directory),
+      ledger_(loop_, directory,
+              [this](PeerId id, const std::string& message) { deliver(id, message); }),
+      waits_(loop_, ledger_),
+      retention_(loop_, ledger_, directory, settings_.get()),
+      listener_(std::in_place, loop_, directory,
+                [this](Fd socket) { add_peer(std::move(socket)); }),
+      directory_watch_(loop_, directory.path(), [this] { on_directory_change(); }),
+      launcher_(loop_, directory),
+      first_worker_deadline_(loop_, [] {}),
+      start_time_timer_(loop_, [] {}),
+      idle_timer_(loop_, [this] { stop("idle"); }) {
+    first_worker_deadline_.start(first_worker_patience_ms);
+    configure_local_workers();
+}
+
+void Server::run() {
+    while (!stopping_) {
+        try {
+            turn();
+        } catch (const StoreFailure& failure) {
+            if (failure.is_damage()) throw;
+            recover(failure);
+        }
+    }
+    listener_.reset();
+    if (!ownership_->is_still_held()) return;
+    ::unlink(directory_.file(StateDirectory::socket_name).c_str());
+    try {
+        ledger_.commit_and_wait();
+        ledger_.store().checkpoint();
+    } catch (const StoreFailure& failure) {
+        log_line("leaving the log for the next server: {}", failure.what());
+    }
+    // Before any connection closes, or the worker would take this for a crash. A successor can
+    // start from here on; it waits for the store's lock, and this server writes nothing more.
+    ownership_->release();
+    for (const PeerId id : stop_requesters_) deliver(id, encode_message(Done{}));
+}
+
+void Server::turn() {
+    loop_.run_once([this] { ledger_.world().now = wall_clock_ms(); });
+    if (!first_worker_deadline_.running()) answer_parked_requests();
+    core::World& world = ledger_.world();
+    if (!ledger_.write_problem() && !stopping_) core::schedule(world);
+    waits_.review();
+    if (ending_jobs_ && world.jobs.empty()) stop("all jobs have been ended");
+    if (stopping_) return;
+    plan_timers();
+    ledger_.commit();
+}
+
+void Server::plan_timers() {
+    const core::World& world = ledger_.world();
+    retention_.plan();
+    const auto start_time = core::next_start_time(world);
+    if (start_time && !ledger_.write_problem()) {
+        start_time_timer_.start(std::min(*start_time - world.now, max_start_time_sleep_ms));
+    } else {
+        start_time_timer_.stop();
+    }
+    const bool idle = leaves_when_idle_ && client_count_ == 0 && world.attempts.empty() &&
+                      world.ready.empty() && !start_time;
+    if (!idle) {
+        idle_timer_.stop();
+    } else if (!idle_timer_.running()) {
+        idle_timer_.start(std::max<std::int64_t>(settings_.get().idle_timeout_s, 1) * ms_per_s);
+    }
+}
+
+void Server::recover(const StoreFailure& failure) {
+    ledger_.recover(failure);
+    parked_.clear();
+    // Every peer connects again: workers reconcile, and clients ask again.
+    while (!peers_.empty()) {
+        auto& [id, peer] = *peers_.begin();
+        if (peer.awaits_answer && peer.request_writes) {
+            deliver(id, encode_message(Failure{ErrorKind::unavailable, *ledger_.write_problem()}));
+        }
+        drop_peer(id, "");
+    }
+    ending_jobs_ = false;
+    configure_local_workers();
+}
+
+void Server::refresh_settings() {
+    if (!settings_.refresh()) return;
+    configure_local_workers();
+    retention_.plan(true);
+    idle_timer_.stop();
+}
+
+void Server::configure_local_workers() {
+    core::World& world = ledger_.world();
+    const std::string name = local_worker_role();
+    for (const auto& [id, worker] : world.workers) {
+        if (!worker.record.is_local) continue;
+        // Another host's, from when the server ran there, offers nothing.
+        const bool is_here = worker.connected || worker.record.name == name;
+        core::configure_worker(world, id,
+                               is_here
+                                   ? local_worker_settings(settings_.get(), worker.record.machine)
+                                   : WorkerSettings{},
+                               false);
+    }
+}
+
+void Server::on_directory_change() {
+    if (!ownership_->is_still_held()) return stop("the state directory is gone or taken over");
+    if (!path_exists(directory_.file(StateDirectory::store_name))) return stop("the store is gone");
+    listener_->listen_again_if_gone();
+    refresh_settings();
+}
+
+void Server::stop(std::string_view why) {
+    if (!std::exchange(stopping_, true)) log_line("stopping: {}", why);
+}
+
+}  // namespace drover::server

@@ -1,0 +1,104 @@
+// The event loop that joins the rest. server.cpp runs it, peers.cpp looks after connections, and
+// requests.cpp answers clients.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "config/ownership.hpp"
+#include "server/directory_watch.hpp"
+#include "server/ledger.hpp"
+#include "server/listener.hpp"
+#include "server/live_settings.hpp"
+#include "server/local_worker.hpp"
+#include "server/retention.hpp"
+#include "server/waits.hpp"
+#include "wire/connection.hpp"
+#include "wire/requests.hpp"
+
+namespace drover::server {
+
+class Server {
+public:
+    Server(const StateDirectory& directory, Ownership& ownership, bool leaves_when_idle);
+
+    // Returns when the server is stopped, idle for long, or no longer the owner.
+    void run();
+
+private:
+    struct Peer {
+        std::unique_ptr<Connection> connection;
+        int pid = 0;
+        std::optional<PeerKind> kind;  // once it has greeted
+        std::optional<Timer> greeting_deadline;
+        std::optional<WorkerId> worker;  // once it has said hello
+        bool awaits_answer = false;
+        bool request_writes = false;
+    };
+
+    // server.cpp
+    void turn();
+    void recover(const StoreFailure& failure);
+    void refresh_settings();
+    void configure_local_workers();
+    void on_directory_change();
+    void plan_timers();
+    void stop(std::string_view why);
+
+    // peers.cpp
+    void add_peer(Fd socket);
+    void drop_peer(PeerId id, const std::string& reason);
+    void deliver(PeerId id, const std::string& message);
+    void on_frame(PeerId id, std::string_view frame);
+    void on_greeting(PeerId id, const Greeting& greeting);
+    void on_worker_message(PeerId id, const WorkerHello& hello);
+    void on_worker_message(PeerId id, const WorkerReport& report);
+
+    // requests.cpp
+    void on_request(PeerId id, std::string_view frame);
+    void answer_parked_requests();
+    void dispatch(PeerId id, ClientRequest request);
+    void handle(PeerId id, SubmitRequest request);
+    void handle(PeerId id, ControlRequest request);
+    void handle(PeerId id, AlterRequest request);
+    void handle(PeerId id, WaitRequest request);
+    void handle(PeerId id, AwaitedRequest request);
+    void handle(PeerId id, const ShowRequest& request);
+    void handle(PeerId id, const ListRequest& request);
+    void handle(PeerId id, const TasksRequest& request);
+    void handle(PeerId id, StatusRequest request);
+    void handle(PeerId id, StopRequest request);
+    void answer_once(PeerId id, const std::string& key, const std::function<std::string()>& act);
+    void require_working_order();
+
+    StateDirectory directory_;
+    Ownership* ownership_;
+    bool leaves_when_idle_;
+    TimeMs started_at_;
+    EventLoop loop_;
+    SignalWatch signals_;  // before any thread starts, so that all of them block these
+    LiveSettings settings_;
+    Ledger ledger_;
+    Waits waits_;
+    Retention retention_;
+    std::map<PeerId, Peer> peers_;
+    PeerId next_peer_id_ = 1;
+    std::size_t client_count_ = 0;
+    std::optional<Listener> listener_;
+    DirectoryWatch directory_watch_;
+    LocalWorkerLauncher launcher_;
+
+    // Requests that depend on what the machine has wait a moment for the local worker to say so.
+    std::vector<std::pair<PeerId, ClientRequest>> parked_;
+    Timer first_worker_deadline_;
+
+    Timer start_time_timer_;
+    Timer idle_timer_;
+    std::vector<PeerId> stop_requesters_;
+    bool ending_jobs_ = false;
+    bool stopping_ = false;
+};
+
+}  // namespace drover::server

@@ -1,0 +1,168 @@
+#include "server/submit.hpp"
+
+#include "base/codec.hpp"
+#include "base/text.hpp"
+#include "core/fit.hpp"
+#include "core/lifecycle.hpp"
+#include "model/limits.hpp"
+#include "server/lookup.hpp"
+
+namespace drover::server {
+namespace {
+
+constexpr std::size_t max_cycle_names_shown = 12;
+
+void check_grantable(const core::World& world, const JobSpec& spec) {
+    if (const auto obstacle =
+            core::lasting_obstacle(world, {spec.request, spec.isolation, spec.site})) {
+        refuse("the job could never run: {}", *obstacle);
+    }
+}
+
+void check_dependencies(Ledger& ledger, const JobSpec& spec, std::size_t sibling_count) {
+    for (const Dependency& dependency : spec.dependencies) {
+        if (dependency.sibling) {
+            if (*dependency.sibling >= sibling_count)
+                refuse("it depends on a job that is not there");
+        } else if (!ledger.world().jobs.contains(dependency.job) &&
+                   !ledger.store().end_state(dependency.job)) {
+            refuse("--{} {}: {}", name_of(dependency.kind), dependency.job,
+                   describe_missing_job(ledger.world(), dependency.job));
+        }
+    }
+}
+
+// The positions of one cycle among siblings, or none. A search with a stack of its own, since
+// chains can be very long.
+std::vector<std::uint32_t> find_cycle(const std::vector<NewJob>& jobs) {
+    enum class Mark : std::uint8_t { unseen, on_path, done };
+    std::vector<Mark> marks(jobs.size(), Mark::unseen);
+    std::vector<std::size_t> next_dependency(jobs.size(), 0);
+    std::vector<std::uint32_t> path;
+    for (std::uint32_t root = 0; root < jobs.size(); ++root) {
+        if (marks[root] == Mark::unseen) path.push_back(root);
+        while (!path.empty()) {
+            const std::uint32_t job = path.back();
+            marks[job] = Mark::on_path;
+            const std::vector<Dependency>& dependencies = jobs[job].spec.dependencies;
+            if (next_dependency[job] == dependencies.size()) {
+                marks[job] = Mark::done;
+                path.pop_back();
+                continue;
+            }
+            const auto parent = dependencies[next_dependency[job]++].sibling;
+            if (!parent || marks[*parent] == Mark::done) continue;
+            if (marks[*parent] == Mark::on_path) {
+                return {std::find(path.begin(), path.end(), *parent), path.end()};
+            }
+            path.push_back(*parent);
+        }
+    }
+    return {};
+}
+
+std::string describe_cycle(const std::vector<NewJob>& jobs,
+                           const std::vector<std::uint32_t>& cycle) {
+    std::vector<std::string> names;
+    for (const std::uint32_t position : cycle) {
+        if (names.size() == max_cycle_names_shown) {
+            names.push_back(format("({} more)", cycle.size() - max_cycle_names_shown));
+            break;
+        }
+        names.push_back(printable(jobs[position].spec.name));
+    }
+    names.push_back(names.front());
+    return format("these jobs wait for each other: {}; remove one of the dependencies",
+                  join(names, " -> "));
+}
+
+std::optional<Submitted> find_refusal(Ledger& ledger, const std::vector<NewJob>& jobs) {
+    for (std::size_t position = 0; position < jobs.size(); ++position) {
+        try {
+            validate(jobs[position]);
+            check_grantable(ledger.world(), jobs[position].spec);
+            check_dependencies(ledger, jobs[position].spec, jobs.size());
+        } catch (const Error& error) {
+            return Submitted{.refused_position = position, .refusal = error.what()};
+        }
+    }
+    const std::vector<std::uint32_t> cycle = find_cycle(jobs);
+    if (cycle.empty()) return std::nullopt;
+    return Submitted{.refused_position = cycle.front(), .refusal = describe_cycle(jobs, cycle)};
+}
+
+}  // namespace
+
+Submitted submit_jobs(Ledger& ledger, SubmitRequest request) {
+    if (request.jobs.empty() || request.jobs.size() > max_jobs_per_submission) {
+        refuse("a submission holds from 1 to {} jobs", max_jobs_per_submission);
+    }
+    validate(request.context);
+    if (auto refusal = find_refusal(ledger, request.jobs)) return *refusal;
+    if (request.check_only) return {};
+
+    core::World& world = ledger.world();
+    Store& store = ledger.store();
+    const ContextId context = store.add_context(request.context, request.jobs.size());
+    const JobId first = world.counters.job;
+    std::vector<JobId> dependent;
+    for (NewJob& job : request.jobs) {
+        const JobId id = world.counters.job++;
+        for (Dependency& dependency : job.spec.dependencies) {
+            if (dependency.sibling) dependency = {dependency.kind, first + *dependency.sibling};
+        }
+        JobProgress progress = initial_progress(job.spec, world.now);
+        store.add_job(id, job, context, progress);
+        core::admit(world, id, job.spec, std::move(progress));
+        world.record({id}, EventKind::submitted, job.spec.hold ? "held" : "");
+        if (!job.spec.dependencies.empty()) dependent.push_back(id);
+    }
+    for (const JobId id : dependent) core::link(world, id, store.parents(id));
+    core::settle(world, std::move(dependent));
+    return {.first = first, .count = request.jobs.size()};
+}
+
+Done alter_job(Ledger& ledger, AlterRequest request) {
+    const JobSpec old = require_job(ledger, {request.job}).spec;
+    core::Job* job = ledger.world().find_job(request.job);
+    if (job == nullptr) fail(ErrorKind::wrong_state, "job {} has ended", request.job);
+    if (encode(request.spec) == encode(old)) return {.changed = false};
+
+    const auto fixed_parts = [](const JobSpec& spec) {
+        return encode(JobSpec{.command = spec.command,
+                              .has_script = spec.has_script,
+                              .array = spec.array,
+                              .has_lines = spec.has_lines,
+                              .hold = spec.hold,
+                              .dependencies = spec.dependencies,
+                              .dialect = spec.dialect,
+                              .session = spec.session});
+    };
+    if (fixed_parts(request.spec) != fixed_parts(old)) {
+        refuse(
+            "a job's command, array and dependencies cannot be changed; cancel it and submit "
+            "again");
+    }
+    // The files of attempts that have started are found by the spec.
+    const auto files = [](const JobSpec& spec) {
+        return std::tie(spec.directory, spec.output, spec.error);
+    };
+    const bool changes_grant = request.spec.request != old.request && job->progress.pending.empty();
+    if (job->progress.started_at && (changes_grant || files(request.spec) != files(old))) {
+        fail(ErrorKind::wrong_state,
+             "job {} has started, and keeps the resources and files that it was given",
+             request.job);
+    }
+    // The script and the lines were checked when they were stored.
+    NewJob changed{.spec = request.spec, .script = "checked"};
+    changed.spec.has_lines = false;
+    validate(changed);
+    check_grantable(ledger.world(), request.spec);
+
+    ledger.store().replace_spec(request.job, request.spec);
+    core::adopt_spec(ledger.world(), *job, request.spec);
+    ledger.world().record({request.job}, EventKind::altered);
+    return {};
+}
+
+}  // namespace drover::server

@@ -1,0 +1,132 @@
+#include "server/waits.hpp"
+
+#include "base/codec.hpp"
+#include "core/explain.hpp"
+#include "model/limits.hpp"
+#include "server/lookup.hpp"
+
+namespace drover::server {
+namespace {
+
+void tally(WaitStatus& status, const Target& target, const TaskCounts& counts) {
+    status.counts += counts;
+    if (counts.unfinished > 0 || counts.succeeded == counts.total()) return;
+    if (++status.unsuccessful_count <= max_jobs_named_in_reason)
+        status.unsuccessful.push_back(target);
+}
+
+TaskCounts final_counts(const JobProgress& progress) {
+    return {progress.succeeded, progress.failed, progress.cancelled};
+}
+
+}  // namespace
+
+void Waits::add(PeerId peer, WaitRequest request) {
+    for (const Target& target : request.targets) {
+        if (target.task || !ledger_->world().jobs.contains(target.job))
+            require_job(*ledger_, target);
+        if (target.job == request.waiting_job && !target.task && !request.until_started &&
+            !request.timeout_ms) {
+            refuse("job {} cannot wait for itself", target.job);
+        }
+    }
+    if (request.all && !request.from) request.from = ledger_->store().first_unawaited_job();
+    Wait& wait = waits_[peer];
+    wait.request = std::move(request);
+    if (is_over(wait)) return answer(peer, true);
+    if (const auto timeout_ms = wait.request.timeout_ms) {
+        wait.timeout.emplace(*loop_, [this, peer] { answer(peer, false); });
+        wait.timeout->start(std::clamp<DurationMs>(*timeout_ms, 0, max_duration_s * ms_per_s));
+    }
+}
+
+bool Waits::is_settled(const WaitRequest& request, const Target& target) {
+    const core::World& world = ledger_->world();
+    if (!is_unfinished(world, target)) return true;
+    if (!request.until_started) return false;
+    if (!target.task) return world.jobs.at(target.job).progress.started_at.has_value();
+    const Attempt* attempt = find_live_attempt(world, target.job, *target.task);
+    return attempt != nullptr && attempt->started_at;
+}
+
+bool Waits::is_over(Wait& wait) {
+    const WaitRequest& request = wait.request;
+    const auto& jobs = ledger_->world().jobs;
+    if (request.all) return jobs.size() == jobs.count(request.waiting_job);
+    // The second round finds any target that has been retried since it was passed.
+    for (int round = 0; round < 2; ++round) {
+        for (; wait.settled_count < request.targets.size(); ++wait.settled_count) {
+            if (!is_settled(request, request.targets[wait.settled_count])) return false;
+        }
+        wait.settled_count = 0;
+    }
+    return true;
+}
+
+void Waits::review() {
+    for (auto next = waits_.begin(); next != waits_.end();) {
+        auto& [peer, wait] = *next++;
+        if (is_over(wait)) answer(peer, true);
+    }
+}
+
+WaitStatus Waits::status_of_targets(const WaitRequest& request) {
+    const core::World& world = ledger_->world();
+    Store& store = ledger_->store();
+    WaitStatus status;
+    for (const Target& target : request.targets) {
+        if (target.task) {
+            const State state =
+                describe_task(*ledger_, require_job(*ledger_, target), *target.task).state;
+            tally(status, target, counts_of_one_task(state));
+        } else if (const core::Job* job = world.find_job(target.job)) {
+            tally(status, target, core::task_counts(world, *job));
+        } else if (const auto progress = store.find_progress(target.job)) {
+            tally(status, target, final_counts(*progress));
+        } else {
+            fail(ErrorKind::not_found, "{}", describe_missing_job(world, target.job));
+        }
+    }
+    return status;
+}
+
+WaitStatus Waits::status_of_all(const WaitRequest& request) {
+    const core::World& world = ledger_->world();
+    Store& store = ledger_->store();
+    WaitStatus status{.first_covered = *request.from, .last_covered = world.counters.job - 1};
+    if (!world.jobs.empty()) {
+        status.first_covered = std::min(status.first_covered, world.jobs.begin()->first);
+    }
+    store.for_each_ended_job(status.first_covered, [&](JobId id, const JobProgress& progress) {
+        tally(status, {id}, final_counts(progress));
+    });
+    for (const auto& [id, job] : world.jobs) {
+        if (id != request.waiting_job) tally(status, {id}, core::task_counts(world, job));
+    }
+    return status;
+}
+
+void Waits::answer(PeerId peer, bool done) {
+    const WaitRequest request = std::move(waits_.extract(peer).mapped().request);
+    try {
+        WaitStatus status = request.all ? status_of_all(request) : status_of_targets(request);
+        status.done = done;
+        ledger_->say(peer, encode_message(status));
+    } catch (const Error& error) {
+        ledger_->say(peer, encode_message(Failure{error.kind(), error.what()}));
+    }
+}
+
+bool Waits::is_blocked_on(JobId waiter, JobId awaited) const {
+    for (const auto& [peer, wait] : waits_) {
+        const WaitRequest& request = wait.request;
+        if (request.waiting_job != waiter) continue;
+        if (request.all) return true;
+        for (const Target& target : request.targets) {
+            if (target.job == awaited) return true;
+        }
+    }
+    return false;
+}
+
+}  // namespace drover::server

@@ -1,0 +1,186 @@
+// What clients ask. A connection carries one request at a time, which is answered by the request's
+// Reply or by a Failure. No answer leaves before what it tells of is on disk.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "model/job_info.hpp"
+#include "wire/greeting.hpp"
+
+namespace drover {
+
+inline constexpr std::uint32_t max_page_items = 1000;
+
+struct Done {
+    bool changed = true;
+    DROVER_MESSAGE("done", changed)
+};
+
+struct Submitted {
+    JobId first = 0;  // the others follow on
+    std::uint64_t count = 0;
+    // Instead, where one job was refused: its position, and why. None was submitted.
+    std::optional<std::uint64_t> refused_position;
+    std::string refusal;
+    DROVER_MESSAGE("submitted", first, count, refused_position, refusal)
+};
+
+struct SubmitRequest {
+    using Reply = Submitted;
+    std::string key;  // a request that is sent again with its key gets the first answer again
+    Context context;
+    std::vector<NewJob> jobs;
+    bool check_only = false;
+    DROVER_MESSAGE("submit", key, context, jobs, check_only)
+};
+
+struct ControlResult {
+    Target target;
+    bool changed = false;  // false if it was so already, as when cancelling what has ended
+    std::optional<Failure> failure;
+    DROVER_FIELDS(target, changed, failure)
+};
+
+struct ControlResults {
+    std::vector<ControlResult> results;  // one for each target
+    DROVER_MESSAGE("control_results", results)
+};
+
+struct ControlRequest {
+    using Reply = ControlResults;
+    std::string key;
+    Control action = Control::cancel;
+    std::vector<Target> targets;
+    bool all = false;  // every unfinished job too
+    SignalChoice signal;
+    DROVER_MESSAGE("control", key, action, targets, all, signal)
+};
+
+// Replaces a job's spec for the tasks that have not started. Its command, array and dependencies
+// must stay as they are.
+struct AlterRequest {
+    using Reply = Done;
+    JobId job = 0;
+    JobSpec spec;
+    DROVER_MESSAGE("alter", job, spec)
+};
+
+struct WaitStatus {
+    bool done = false;
+    TaskCounts counts;
+    std::vector<Target> unsuccessful;  // the first few
+    std::uint64_t unsuccessful_count = 0;
+    JobId first_covered = 0;  // see WaitRequest::from
+    JobId last_covered = 0;
+    DROVER_MESSAGE("wait_status", done, counts, unsuccessful, unsuccessful_count, first_covered,
+                   last_covered)
+};
+
+// Answered when the targets have ended, or when the timeout is up.
+struct WaitRequest {
+    using Reply = WaitStatus;
+    std::vector<Target> targets;
+    bool until_started = false;  // it is enough that each target has started
+    // Instead of targets: until no job is unfinished. The answer tells of the jobs from `from` on,
+    // which defaults to the first that no earlier such wait has covered.
+    bool all = false;
+    std::optional<JobId> from;
+    std::optional<DurationMs> timeout_ms;
+    JobId waiting_job = 0;  // the job that the client runs in
+    DROVER_MESSAGE("wait", targets, until_started, all, from, timeout_ms, waiting_job)
+};
+
+// A wait for all jobs has had its answer, so the next one covers only later jobs.
+struct AwaitedRequest {
+    using Reply = Done;
+    JobId through = 0;
+    DROVER_MESSAGE("awaited", through)
+};
+
+struct ShowReply {
+    JobDetails details;
+    DROVER_MESSAGE("details", details)
+};
+
+struct ShowRequest {
+    using Reply = ShowReply;
+    Target target;
+    DROVER_MESSAGE("show", target)
+};
+
+// A job must pass every part that is set.
+struct JobFilter {
+    std::vector<JobId> ids;
+    std::vector<State> states;
+    std::optional<std::string> name;  // a shell pattern
+    std::optional<std::string> session;
+    bool unfinished_only = false;
+    std::optional<TimeMs> ended_since;  // unfinished jobs pass too
+    DROVER_FIELDS(ids, states, name, session, unfinished_only, ended_since)
+};
+
+// May be short, or even empty, while there is more to come.
+struct JobPage {
+    std::vector<JobInfo> jobs;
+    std::optional<JobId> next;
+    DROVER_MESSAGE("job_page", jobs, next)
+};
+
+// In order of id.
+struct ListRequest {
+    using Reply = JobPage;
+    JobFilter filter;
+    JobId from = 0;
+    DROVER_MESSAGE("list", filter, from)
+};
+
+struct TaskPage {
+    std::vector<TaskInfo> tasks;
+    std::optional<TaskIndex> next;
+    DROVER_MESSAGE("task_page", tasks, next)
+};
+
+struct TasksRequest {
+    using Reply = TaskPage;
+    JobId job = 0;
+    TaskIndex from = 0;
+    std::uint32_t limit = max_page_items;
+    DROVER_MESSAGE("tasks", job, from, limit)
+};
+
+struct ServerStatus {
+    std::int32_t pid = 0;
+    std::string host;
+    std::string version;
+    std::optional<std::string> listen;
+    TimeMs started_at = 0;
+    std::vector<WorkerInfo> workers;
+    std::uint64_t unfinished_jobs = 0;
+    std::uint64_t unfinished_tasks = 0;
+    std::uint64_t running_tasks = 0;
+    std::vector<std::string> problems;
+    DROVER_MESSAGE("status", pid, host, version, listen, started_at, workers, unfinished_jobs,
+                   unfinished_tasks, running_tasks, problems)
+};
+
+struct StatusRequest {
+    using Reply = ServerStatus;
+    DROVER_MESSAGE("status")
+};
+
+// Answered just before the server exits.
+struct StopRequest {
+    using Reply = Done;
+    bool end_jobs = false;
+    DROVER_MESSAGE("stop", end_jobs)
+};
+
+using ClientRequest =
+    std::variant<SubmitRequest, ControlRequest, AlterRequest, WaitRequest, AwaitedRequest,
+                 ShowRequest, ListRequest, TasksRequest, StatusRequest, StopRequest>;
+
+}  // namespace drover
