@@ -23,6 +23,10 @@ include(cmake/dependencies.cmake)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 add_subdirectory(src)
+install(FILES packaging/drover.service DESTINATION ${CMAKE_INSTALL_DATADIR}/systemd/user)
+install(FILES LICENSE README.md TYPE DOC)
+install(DIRECTORY docs examples TYPE DOC USE_SOURCE_PERMISSIONS)
+
 if(DROVER_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)

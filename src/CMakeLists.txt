@@ -10,7 +10,21 @@ endfunction()
 drover_layer(base)
 drover_layer(model base)
 drover_layer(config model)
+drover_layer(core model)
 drover_layer(wire model)
+drover_layer(store model)
+drover_layer(views model)
+drover_layer(dialects model)
+drover_layer(server core store wire dialects config)
+drover_layer(client wire config)
+drover_layer(cli client dialects views)
+
+target_compile_definitions(drover_base PUBLIC DROVER_VERSION="${PROJECT_VERSION}")
+target_link_libraries(drover_store PRIVATE ${DROVER_SQLITE_ARCHIVE} Threads::Threads ${CMAKE_DL_LIBS})
 
 # It alone sees fmt's implementation.
 set_source_files_properties(base/format.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+add_executable(drover main.cpp)
+target_link_libraries(drover PRIVATE drover_cli drover_server drover_worker)
+install(TARGETS drover)

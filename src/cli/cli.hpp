@@ -1,0 +1,13 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "cli/command.hpp"
+
+namespace drover::cli {
+
+// The `drover` command. `arguments` follow the program's name.
+int run(std::span<const std::string> arguments, const ForegroundServer& foreground_server);
+
+}  // namespace drover::cli

@@ -1,0 +1,56 @@
+#include "cli/command.hpp"
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+
+namespace drover::cli {
+
+std::optional<std::string> Invocation::value(std::string_view option) const {
+    std::optional<std::string> found;
+    for (const ParsedOption& given : arguments.options) {
+        if (given.name == option) found = given.value;
+    }
+    return found;
+}
+
+std::vector<Target> Invocation::targets() const {
+    std::vector<Target> targets;
+    for (const std::string& operand : arguments.operands) {
+        // "$ids" holds one to a line after `submit --jobs`.
+        const auto words = split_on_spaces(operand);
+        if (words.empty()) refuse("a job id is empty");
+        for (const std::string_view word : words) targets.push_back(parse_target(word));
+    }
+    return targets;
+}
+
+std::vector<Target> Invocation::targets_unless_all() const {
+    if (has("--all") != arguments.operands.empty())
+        refuse("{} takes either job ids or --all", command);
+    return targets();
+}
+
+Target Invocation::only_target() const {
+    const std::vector<Target> all = targets();
+    if (all.size() != 1) refuse("{0} takes one job id, as in `drover {0} 42`", command);
+    return all.front();
+}
+
+void Invocation::require_no_operands() const {
+    if (arguments.operands.empty()) return;
+    refuse("{} does not take {}", command, in_quotes(arguments.operands.front()));
+}
+
+std::vector<Command> all_commands() {
+    std::vector<Command> commands;
+    for (const auto group : {run_commands, submit_commands, wait_commands, inspect_commands,
+                             logs_commands, control_commands, doctor_commands, server_commands}) {
+        for (Command& command : group()) {
+            command.options.push_back({"--help -h", "", "show this help"});
+            commands.push_back(std::move(command));
+        }
+    }
+    return commands;
+}
+
+}  // namespace drover::cli

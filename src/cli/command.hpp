@@ -1,0 +1,64 @@
+// Each command is described once; parsing and --help both read the description.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "client/client.hpp"
+#include "dialects/options.hpp"
+
+namespace drover::cli {
+
+inline constexpr int exit_unsuccessful = 1;  // a job did not succeed
+inline constexpr int exit_refused = 2;
+
+// Given by main.cpp, since a front end does not include the server.
+using ForegroundServer = std::function<void(const StateDirectory&, bool take_over)>;
+
+struct Invocation {
+    std::string_view command;
+    ParsedArguments arguments;
+    const ForegroundServer* foreground_server = nullptr;
+
+    [[nodiscard]] bool has(std::string_view option) const { return value(option).has_value(); }
+    [[nodiscard]] bool wants_json() const { return has("--json"); }
+
+    // The last one given.
+    [[nodiscard]] std::optional<std::string> value(std::string_view option) const;
+
+    // The operands as ids.
+    [[nodiscard]] std::vector<Target> targets() const;
+    [[nodiscard]] std::vector<Target> targets_unless_all() const;
+    [[nodiscard]] Target only_target() const;
+    void require_no_operands() const;
+};
+
+struct Command {
+    std::string_view name;                 // may be two words
+    std::vector<std::string_view> usages;  // what follows the name
+    std::string_view summary;
+    std::string_view description;
+    std::vector<std::string_view> examples;
+    std::vector<OptionSyntax> options;
+    int (*run)(const Invocation&) = nullptr;
+    OperandRule operand_rule = OperandRule::mixed;
+};
+
+inline constexpr OptionSyntax json_option{"--json", "", "print JSON"};
+
+// One function for each file of commands.
+std::vector<Command> submit_commands();
+std::vector<Command> run_commands();
+std::vector<Command> wait_commands();
+std::vector<Command> inspect_commands();
+std::vector<Command> logs_commands();
+std::vector<Command> control_commands();
+std::vector<Command> doctor_commands();
+std::vector<Command> server_commands();
+
+std::vector<Command> all_commands();
+
+}  // namespace drover::cli

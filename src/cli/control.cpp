@@ -1,0 +1,83 @@
+// cancel, hold, release, suspend, resume and retry.
+#include <nlohmann/json.hpp>
+
+#include "cli/command.hpp"
+#include "cli/output.hpp"
+
+namespace drover::cli {
+namespace {
+
+int control(const Invocation& invocation) {
+    ControlRequest request{.action = *enum_named<Control>(invocation.command)};
+    if (invocation.has("--force")) request.action = Control::abandon;
+    if (request.action == Control::retry && invocation.arguments.operands.empty()) {
+        refuse("retry takes job ids, as in `drover retry 42`");
+    }
+    request.targets = invocation.targets_unless_all();
+    request.all = invocation.has("--all");
+
+    int status = 0;
+    views::Json json = views::Json::array();
+    for (const ControlResult& result : Client().control(std::move(request))) {
+        if (result.failure) {
+            tell(result.failure->message);
+            status = exit_refused;
+        }
+        if (!invocation.wants_json()) continue;
+        json.push_back(
+            {{"id", result.target.job},
+             {"index", result.target.task ? views::Json(*result.target.task) : views::Json()},
+             {"changed", result.changed},
+             {"error", result.failure ? views::Json(result.failure->message) : views::Json()}});
+    }
+    if (invocation.wants_json()) print_json(json);
+    return status;
+}
+
+Command control_command(std::string_view name, std::string_view summary,
+                        std::string_view description, std::string_view example) {
+    return {.name = name,
+            .usages = {"[OPTIONS] ID...", "[OPTIONS] --all"},
+            .summary = summary,
+            .description = description,
+            .examples = {example},
+            .options = {{"--all", "", "every unfinished job that this applies to"}, json_option},
+            .run = control};
+}
+
+}  // namespace
+
+std::vector<Command> control_commands() {
+    Command cancel = control_command(
+        "cancel", "end jobs",
+        "Ends jobs or tasks. Every process that a task started gets SIGTERM, and SIGKILL after a\n"
+        "grace. Cancelling what has ended does nothing.",
+        "drover cancel 41 42.7");
+    cancel.options.push_back(
+        {"--force", "", "do not wait to hear from a worker that is not connected"});
+    Command retry = control_command(
+        "retry", "run failed tasks again",
+        "Runs the failed tasks of a job again, under the same id. Jobs that failed because they\n"
+        "depended on it come back too.",
+        "drover retry 42");
+    retry.usages.pop_back();
+    retry.options = {json_option};
+    return {
+        cancel,
+        control_command("hold", "keep jobs from starting",
+                        "Keeps tasks from starting until they are released. Running tasks go on.",
+                        "drover hold 42"),
+        control_command("release", "let held jobs start", "Lets held tasks start.",
+                        "drover release 42"),
+        control_command("suspend", "pause running jobs",
+                        "Stops every process of a job with SIGSTOP. It keeps what it was granted, "
+                        "and its time\n"
+                        "limit pauses. An array starts no further task.",
+                        "drover suspend 42"),
+        control_command("resume", "let suspended jobs go on", "Lets suspended tasks go on.",
+                        "drover resume 42"),
+        retry,
+    };
+}
+
+}  // namespace drover::cli

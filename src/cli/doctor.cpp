@@ -1,0 +1,176 @@
+#include <sys/statfs.h>
+
+#include <array>
+
+#include <nlohmann/json.hpp>
+
+#include "base/files.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
+#include "cli/command.hpp"
+#include "cli/logout.hpp"
+#include "cli/output.hpp"
+#include "model/units.hpp"
+#include "views/table.hpp"
+
+namespace drover::cli {
+namespace {
+
+constexpr std::uint64_t comfortable_room_bytes = 256 * mebibyte;
+
+struct Finding {
+    std::string topic;
+    std::string text;
+    std::string advice;
+    bool is_problem = false;  // jobs cannot run
+};
+
+struct FileSystemKind {
+    std::uint32_t magic;
+    std::string_view name;
+    std::string_view advice;
+};
+
+constexpr std::string_view volatile_advice =
+    "jobs are forgotten at a reboot; point DROVER_HOME at a disk";
+constexpr std::string_view remote_advice =
+    "each submission waits for the file server; a local disk is quicker";
+constexpr auto file_system_kinds = std::to_array<FileSystemKind>({
+    {0xef53, "ext4", ""},
+    {0x58465342, "XFS", ""},
+    {0x9123683e, "Btrfs", ""},
+    {0x2fc12fc1, "ZFS", ""},
+    {0x794c7630, "an overlay",
+     "it lasts only as long as this container; point DROVER_HOME at a volume"},
+    {0x01021994, "tmpfs", volatile_advice},
+    {0x858458f6, "ramfs", volatile_advice},
+    {0x6969, "NFS", remote_advice},
+    {0x0bd00bd0, "Lustre", remote_advice},
+    {0x47504653, "GPFS", remote_advice},
+    {0x00c36400, "CephFS", remote_advice},
+    {0x19830326, "BeeGFS", remote_advice},
+    {0x65735546, "FUSE", "check that this file system honours fsync"},
+});
+
+Finding examine_state_directory(const std::string& path) {
+    struct statfs status{};
+    if (::statfs(path.c_str(), &status) != 0) {
+        return {"state", format("{}: {}", path, system_reason(errno)), "set DROVER_HOME", true};
+    }
+    const auto magic = static_cast<std::uint32_t>(status.f_type);
+    std::string name = format("a file system of type {:#x}", magic);
+    std::string advice;
+    for (const FileSystemKind& kind : file_system_kinds) {
+        if (kind.magic != magic) continue;
+        name = kind.name;
+        advice = kind.advice;
+    }
+    const std::uint64_t room_bytes = status.f_bavail * static_cast<std::uint64_t>(status.f_bsize);
+    if (room_bytes < comfortable_room_bytes)
+        advice = "free some room, or shorten `retention` in config.toml";
+    return {"state", format("{}, on {}, with {} free", path, name, format_size(room_bytes)),
+            advice};
+}
+
+void examine_worker(const WorkerInfo& worker, std::vector<Finding>& findings) {
+    const Machine& machine = worker.record.machine;
+    const Offer& offer = worker.settings.offer;
+    std::string offered =
+        format("{}, {} of memory", count_of(offer.cpus, "CPU"), format_size(offer.memory_bytes));
+    for (const ResourceSupply& supply : offer.resources)
+        offered += format(", {}={}", supply.name, supply.amount);
+    findings.push_back(
+        {"offer", offered,
+         offer.cpus == 0 ? "nothing runs here while [local] cpus is 0 in config.toml" : ""});
+    for (const std::string& remark : machine.remarks) findings.push_back({"machine", remark});
+
+    if (!worker.settings.pin || offer.cpus > machine.hardware.cpus) {
+        findings.push_back({"pinning", worker.settings.pin
+                                           ? "off: more CPUs are offered than there are"
+                                           : "off, as config.toml says"});
+    } else {
+        findings.push_back({"pinning", "tasks that state --cpus are pinned to that many"});
+    }
+    if (machine.memory_enforcement == "cgroup") {
+        findings.push_back({"memory", "--mem is enforced by a cgroup"});
+    } else {
+        findings.push_back(
+            {"memory", "--mem is enforced by sampling, so a task can overshoot for a moment",
+             "for a hard limit, run Drover in a delegated cgroup v2: `systemctl --user start "
+             "drover` does"});
+    }
+    if (machine.sealing_obstacle.empty()) {
+        findings.push_back({"isolation", "plain by default; --isolation sealed works"});
+    } else {
+        findings.push_back(
+            {"isolation", "plain only; sealed cannot work: " + machine.sealing_obstacle,
+             "sealed needs unprivileged user namespaces, which an administrator can allow"});
+    }
+    const LogoutRisk risk = assess_logout(
+        "", user_name(), try_read_file(format("/proc/{}/cgroup", worker.record.pid)).value_or(""));
+    findings.push_back(
+        {"logout", risk.finding,
+         risk.ends_jobs ? "run `loginctl enable-linger`, and start Drover with `systemctl --user "
+                          "start drover`"
+                        : ""});
+}
+
+std::vector<Finding> examine() {
+    std::vector<Finding> findings;
+    Client client;
+    try {
+        const ServerStatus server = client.status();
+        findings.push_back({"server", format("Drover {}, process {} on {}", server.version,
+                                             server.pid, server.host)});
+        for (const std::string& problem : server.problems)
+            findings.push_back({"server", problem, "", true});
+        for (const WorkerInfo& worker : server.workers) {
+            if (worker.connected && worker.record.is_local) examine_worker(worker, findings);
+        }
+    } catch (const Error& error) {
+        findings.push_back({"server", error.what(), "", true});
+    }
+    findings.push_back(examine_state_directory(client.directory().path()));
+    return findings;
+}
+
+int doctor(const Invocation& invocation) {
+    invocation.require_no_operands();
+    int status = 0;
+    views::Table table;
+    views::Json json = views::Json::array();
+    for (const Finding& finding : examine()) {
+        if (finding.is_problem) status = exit_unsuccessful;
+        table.add({finding.topic, (finding.is_problem ? "PROBLEM: " : "") + finding.text});
+        if (!finding.advice.empty()) table.add({"", "-> " + finding.advice});
+        json.push_back(
+            {{"topic", finding.topic},
+             {"finding", finding.text},
+             {"advice", finding.advice.empty() ? views::Json() : views::Json(finding.advice)},
+             {"problem", finding.is_problem}});
+    }
+    if (invocation.wants_json()) {
+        print_json({{"findings", json}});
+    } else {
+        print(table.take_text());
+    }
+    return status;
+}
+
+}  // namespace
+
+std::vector<Command> doctor_commands() {
+    return {{
+        .name = "doctor",
+        .usages = {"[OPTIONS]"},
+        .summary = "report what is in force here, and what would improve it",
+        .description =
+            "Reports how jobs are isolated and limited here, where the state is kept, and whether\n"
+            "logging out would end the jobs. It exits 1 if something keeps jobs from running.",
+        .examples = {"drover doctor"},
+        .options = {json_option},
+        .run = doctor,
+    }};
+}
+
+}  // namespace drover::cli

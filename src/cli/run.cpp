@@ -1,0 +1,108 @@
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/clock.hpp"
+#include "base/files.hpp"
+#include "cli/job_builder.hpp"
+#include "cli/output.hpp"
+#include "client/interruption.hpp"
+#include "client/output_relay.hpp"
+#include "client/submitter.hpp"
+#include "model/placeholders.hpp"
+#include "views/why.hpp"
+
+namespace drover::cli {
+namespace {
+
+// As in a shell.
+constexpr int exit_cannot_execute = 126;
+constexpr int exit_not_found = 127;
+constexpr int exit_signal_base = 128;
+
+constexpr DurationMs quiet_wait_ms = 1500;
+
+// Output goes through files in the state directory, so none is lost if the server or this command
+// dies, and none litters the working directory.
+void spool_output(JobSpec& spec, const StateDirectory& directory) {
+    const std::string stem = escape_placeholders(directory.output_directory()) +
+                             (spec.is_array() ? "/{id}/{index}" : "/{id}/task");
+    spec.output = stem + ".out";
+    spec.append_output = true;
+    // One file keeps the order of the two streams, where the reader could tell.
+    if (spec.error.empty() && !is_same_file("/dev/stdout", "/dev/stderr"))
+        spec.error = stem + ".err";
+}
+
+void tell_if_slow_to_start(Client& client, const Target& target) {
+    if (client.wait({.targets = {target}, .until_started = true, .timeout_ms = quiet_wait_ms}).done)
+        return;
+    for (const std::string& line : views::explain(client.show(target), wall_clock_ms())) tell(line);
+}
+
+int report_end(const JobDetails& details) {
+    const views::Summary summary = views::summarize(details);
+    if (summary.state == State::succeeded) return 0;
+    if (summary.is_whole_array || summary.cause != Cause::exit) {
+        tell(views::explain(details, wall_clock_ms()).front());
+    }
+    if (summary.is_whole_array) return exit_unsuccessful;
+    if (summary.cause == Cause::could_not_start) {
+        return summary.detail.find("not found") != std::string::npos ? exit_not_found
+                                                                     : exit_cannot_execute;
+    }
+    if (summary.signal) return exit_signal_base + *summary.signal;
+    return summary.exit_code.value_or(0) != 0 ? *summary.exit_code : exit_unsuccessful;
+}
+
+int run_job(const Invocation& invocation) {
+    NewJob job = JobBuilder().build(invocation);
+    Client client({.on_server_stopped = [] {
+        tell("the server was stopped; waiting for it to start again");
+    }});
+    const bool spools = job.spec.output.empty();
+    const bool keeps_error_file = !job.spec.error.empty();
+    if (spools) spool_output(job.spec, client.directory());
+
+    // Held back during the submission, so that no job is left behind unknown.
+    Interruption interruption;
+    const Target target{client.submit(std::move(job), capture_context())};
+    std::optional<int> signal;
+    client.set_interrupt(interruption.descriptor(), [&] {
+        const auto next = interruption.take();
+        if (signal && next != SIGPIPE) {
+            tell(format("not waiting for job {} to end", target.job));
+            ::_exit(exit_signal_base + *signal);
+        }
+        if (!signal) signal = next;
+        Client().control(Control::cancel, target);
+    });
+    try {
+        if (::isatty(STDERR_FILENO) == 1) tell_if_slow_to_start(client, target);
+        relay_output(client, target, {.follow = true, .discard = spools && !keeps_error_file});
+    } catch (const Error& error) {
+        if (error.error_number() != EPIPE) throw;
+        signal = SIGPIPE;
+        Client().control(Control::cancel, target);
+    }
+    return signal ? exit_signal_base + *signal : report_end(client.show(target));
+}
+
+}  // namespace
+
+std::vector<Command> run_commands() {
+    return {{
+        .name = "run",
+        .usages = {"[OPTIONS] -- COMMAND...", "[OPTIONS] --script FILE [ARG...]"},
+        .summary = "run a job, show its output live, and exit with its status",
+        .description =
+            "Submits a job, shows its output as it comes, and exits with its status. Ctrl-C\n"
+            "cancels the job. No output file is left unless --output asks for one.",
+        .examples = {"drover run --cpus 2 --mem 1G -- make -j2"},
+        .options = with_job_options({script_option}),
+        .run = run_job,
+        .operand_rule = OperandRule::end_options,
+    }};
+}
+
+}  // namespace drover::cli

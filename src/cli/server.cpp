@@ -1,0 +1,109 @@
+// server start and server stop.
+#include "base/clock.hpp"
+#include "base/daemon.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "cli/command.hpp"
+#include "cli/output.hpp"
+#include "config/launch.hpp"
+#include "config/ownership.hpp"
+
+namespace drover::cli {
+namespace {
+
+constexpr DurationMs exit_patience_ms = 15'000;
+constexpr DurationMs exit_check_interval_ms = 5;
+
+void launch_server(const StateDirectory& directory, bool take_over) {
+    if (directory.runs_this_job()) {
+        refuse("a server started from inside one of its own jobs would end with that job");
+    }
+    std::vector<std::string> command_line = server_command_line(directory);
+    if (take_over) command_line.emplace_back(take_over_flag);
+    start_daemon(executable_path(), command_line);
+}
+
+void await_exit(const RoleState& role) {
+    const DurationMs deadline = steady_clock_ms() + exit_patience_ms;
+    while (role.status == RoleStatus::held_here && is_alive(role.holder) &&
+           steady_clock_ms() < deadline) {
+        sleep_ms(exit_check_interval_ms);
+    }
+}
+
+int start_server(const Invocation& invocation) {
+    invocation.require_no_operands();
+    const StateDirectory directory = StateDirectory::from_environment();
+    if (invocation.has("--foreground")) {
+        (*invocation.foreground_server)(directory, invocation.has("--take-over"));
+        return 0;
+    }
+    const bool was_running = read_role(directory, server_role).status == RoleStatus::held_here;
+    if (!was_running) launch_server(directory, invocation.has("--take-over"));
+    print(format("The server is {}running (process {}).\n", was_running ? "already " : "",
+                 Client().status().pid));
+    return 0;
+}
+
+int stop_server(const Invocation& invocation) {
+    invocation.require_no_operands();
+    const StateDirectory directory = StateDirectory::from_environment();
+    const bool ends_jobs = invocation.has("--all");
+    const RoleStatus role = read_role(directory, server_role).status;
+    if (role == RoleStatus::vacant &&
+        (!ends_jobs || !path_exists(directory.file(StateDirectory::store_name)))) {
+        print("No server is running.\n");
+        return 0;
+    }
+    // Only a server can end jobs, and only a clean stop keeps the worker from starting one again.
+    if (role != RoleStatus::held_here) launch_server(directory, false);
+
+    Client client({.may_start_server = false});
+    const ServerStatus before = client.status();
+    const RoleState server = read_role(directory, server_role);
+    const RoleState worker = read_role(directory, local_worker_role());
+    client.stop_server(ends_jobs);
+    await_exit(server);
+    if (ends_jobs || before.unfinished_tasks == 0) await_exit(worker);
+
+    if (ends_jobs) {
+        print(format("The server has stopped; {} cancelled.\n",
+                     count_of(before.unfinished_jobs, "job")));
+    } else if (before.unfinished_jobs == 0) {
+        print("The server has stopped.\n");
+    } else {
+        print(format(
+            "The server has stopped, with {} unfinished. Running tasks go on; the rest wait for it "
+            "to start again.\n",
+            count_of(before.unfinished_jobs, "job")));
+    }
+    return 0;
+}
+
+}  // namespace
+
+std::vector<Command> server_commands() {
+    return {
+        {.name = "server start",
+         .usages = {"[OPTIONS]"},
+         .summary = "start the server now",
+         .description =
+             "Starts the server. Any other command does so too, unless auto_start is off in\n"
+             "config.toml.",
+         .examples = {"drover server start", "drover server start --foreground"},
+         .options = {{"--foreground", "",
+                      "stay attached and log to standard error, as a service does"},
+                     {"--take-over", "", "replace a server whose host is gone"}},
+         .run = start_server},
+        {.name = "server stop",
+         .usages = {"[OPTIONS]"},
+         .summary = "stop the server, leaving jobs running",
+         .description =
+             "Stops the server. Running tasks go on, and their results are kept for the next one.",
+         .examples = {"drover server stop", "drover server stop --all"},
+         .options = {{"--all", "", "cancel every job first, and stop the worker too"}},
+         .run = stop_server},
+    };
+}
+
+}  // namespace drover::cli

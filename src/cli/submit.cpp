@@ -1,0 +1,80 @@
+#include <nlohmann/json.hpp>
+
+#include "cli/job_builder.hpp"
+#include "cli/output.hpp"
+#include "client/submitter.hpp"
+
+namespace drover::cli {
+namespace {
+
+Submitted submit_jobs_file(const Invocation& invocation, const std::string& file_name) {
+    if (invocation.has("--script") || !invocation.arguments.operands.empty()) {
+        refuse("with --jobs, each line of the file names its own command or script");
+    }
+    const std::vector<ParsedOption>& defaults = invocation.arguments.options;
+    // A mistake in these is not the fault of the file's first line.
+    native::Draft trial;
+    for (const ParsedOption& option : defaults) native::apply_option(trial, option);
+
+    JobBuilder builder;
+    native::JobsFile file = native::parse_jobs_file(
+        read_named_file(file_name, max_jobs_file_bytes), display_name(file_name),
+        [&](native::Recipe recipe) {
+            recipe.options.insert(recipe.options.begin(), defaults.begin(), defaults.end());
+            return builder.build(std::move(recipe));
+        });
+    Submitted submitted =
+        Client().submit({.context = capture_context(), .jobs = std::move(file.jobs)});
+    if (const auto position = submitted.refused_position) {
+        refuse("{}:{}: {}", display_name(file_name), file.line_numbers.at(*position),
+               submitted.refusal);
+    }
+    return submitted;
+}
+
+int submit(const Invocation& invocation) {
+    const auto jobs_file = invocation.value("--jobs");
+    const Submitted submitted =
+        jobs_file
+            ? submit_jobs_file(invocation, *jobs_file)
+            : Submitted{Client().submit(JobBuilder().build(invocation), capture_context()), 1};
+    std::vector<JobId> ids;
+    std::string lines;
+    for (JobId id = submitted.first; id < submitted.first + submitted.count; ++id) {
+        ids.push_back(id);
+        lines += format("{}\n", id);
+    }
+    if (invocation.wants_json()) {
+        print_json({{"id", submitted.first}, {"ids", ids}});
+    } else {
+        print(lines);
+    }
+    return 0;
+}
+
+}  // namespace
+
+std::vector<Command> submit_commands() {
+    return {{
+        .name = "submit",
+        .usages = {"[OPTIONS] -- COMMAND...", "[OPTIONS] --script FILE [ARG...]",
+                   "[OPTIONS] --jobs FILE"},
+        .summary = "queue a job and print its id",
+        .description =
+            "Queues a job and prints its id once it is safely on disk. {id}, {index} and {line} "
+            "are\n"
+            "replaced in arguments and paths, never through a shell; {{id}} gives the text {id}.",
+        .examples = {"drover submit --mem 2G --time 1h -- ./align sample.fq",
+                     "drover submit --each-line files.txt -- gzip {line}",
+                     "drover submit --after 41 --script merge.sh"},
+        .options = with_job_options(
+            {script_option,
+             {"--jobs", "FILE",
+              "many jobs, all or none: JSON Lines; other options are their defaults"},
+             json_option}),
+        .run = submit,
+        .operand_rule = OperandRule::end_options,
+    }};
+}
+
+}  // namespace drover::cli

@@ -1,0 +1,200 @@
+#include "dialects/jobs_file.hpp"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include <nlohmann/json.hpp>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "base/text_file.hpp"
+#include "model/limits.hpp"
+
+namespace drover::native {
+namespace {
+
+using JobJson = nlohmann::json;
+
+constexpr int max_json_depth = 4;
+
+JobJson parse_job_line(std::string_view line) {
+    if (!trim(line).starts_with('{')) {
+        refuse(R"(expected one JSON object on each line, such as {{"command": ["gzip", "x"]}})");
+    }
+    std::vector<std::string> keys;
+    const auto check = [&](int depth, JobJson::parse_event_t event, const JobJson& value) {
+        if (depth > max_json_depth) refuse("the JSON is nested deeper than any option's value");
+        if (depth != 1 || event != JobJson::parse_event_t::key) return true;
+        const auto& key = value.get_ref<const std::string&>();
+        if (std::find(keys.begin(), keys.end(), key) != keys.end()) {
+            refuse("the key {} is there twice; use a list for several values", in_quotes(key));
+        }
+        if (keys.size() <= job_option_syntax().size()) keys.push_back(key);
+        return true;
+    };
+    try {
+        return JobJson::parse(line, check);
+    } catch (const JobJson::exception& error) {
+        constexpr std::size_t max_detail_bytes = 160;
+        const std::string_view message = error.what();
+        const std::size_t dash = message.find(" - ");
+        const std::size_t start =
+            dash == std::string_view::npos ? message.find("] ") + 2 : dash + 3;
+        refuse("not valid JSON ({}); each job is one object on one line",
+               printable(message.substr(start, max_detail_bytes)));
+    }
+}
+
+std::string scalar_text(const JobJson& value, std::string_view key) {
+    if (value.is_string()) return value.get<std::string>();
+    if (!value.is_number()) refuse("\"{}\" takes text or a number, not {}", key, value.type_name());
+    return value.dump();
+}
+
+// One value, a list of them, or for NAME=VALUE options an object.
+std::vector<std::string> value_texts(const JobJson& value, std::string_view key) {
+    std::vector<std::string> texts;
+    if (value.is_object() && (key == "env" || key == "resource")) {
+        for (const auto& item : value.items()) {
+            texts.push_back(item.key() + "=" + scalar_text(item.value(), key));
+        }
+    } else if (value.is_array()) {
+        for (const JobJson& item : value) texts.push_back(scalar_text(item, key));
+    } else {
+        texts.push_back(scalar_text(value, key));
+    }
+    return texts;
+}
+
+const OptionSyntax& option_for_key(const std::string& key) {
+    for (const OptionSyntax& option : job_option_syntax()) {
+        if (option.name().substr(2) == key) return option;
+    }
+    std::vector<std::string> keys{"command", "script"};
+    for (const OptionSyntax& option : job_option_syntax())
+        keys.emplace_back(option.name().substr(2));
+    const std::string nearest = suggestion(key, keys);
+    refuse("unknown key {}{}", in_quotes(key),
+           nearest.empty() ? "; the keys are command, script and the options' names" : nearest);
+}
+
+class JobsFileReader {
+public:
+    explicit JobsFileReader(const std::function<NewJob(Recipe)>& build) : build_(&build) {}
+
+    void read_line(std::string_view line, std::size_t number) {
+        if (file_.jobs.size() == max_jobs_per_submission) {
+            refuse("a file holds at most {} jobs; split it, or use an array",
+                   max_jobs_per_submission);
+        }
+        Recipe recipe;
+        const JobJson object = parse_job_line(line);
+        for (const auto& item : object.items()) {
+            std::string key = item.key();
+            std::replace(key.begin(), key.end(), '_', '-');
+            read_key(recipe, key, item.value());
+        }
+        file_.jobs.push_back((*build_)(std::move(recipe)));
+        file_.line_numbers.push_back(number);
+    }
+
+    JobsFile finish(std::string_view file_name) {
+        for (const NamedParent& parent : parents_) {
+            try {
+                file_.jobs[parent.child].spec.dependencies.push_back(resolve(parent));
+            } catch (const Error& error) {
+                refuse("{}:{}: {}", file_name, file_.line_numbers[parent.child], error.what());
+            }
+        }
+        return std::move(file_);
+    }
+
+private:
+    struct NamedParent {
+        std::uint32_t child;
+        DependencyKind kind;
+        std::string name;
+    };
+
+    [[nodiscard]] std::uint32_t position() const {
+        return static_cast<std::uint32_t>(file_.jobs.size());
+    }
+
+    void read_key(Recipe& recipe, const std::string& key, const JobJson& value) {
+        if (key == "command") {
+            if (!value.is_array()) {
+                refuse(R"("command" takes a list, such as ["gzip", "x"] or ["sh", "-c", "a | b"])");
+            }
+            recipe.command = value_texts(value, key);
+        } else if (key == "script") {
+            if (!value.is_null()) recipe.script_file = scalar_text(value, key);
+        } else if (const OptionSyntax& option = option_for_key(key); !value.is_null()) {
+            read_option(recipe, option, key, value);
+        }
+    }
+
+    void read_option(Recipe& recipe, const OptionSyntax& option, const std::string& key,
+                     const JobJson& value) {
+        if (option.value_name.empty()) {
+            if (!value.is_boolean()) refuse("\"{}\" takes true or false", key);
+            if (value.get<bool>()) recipe.options.push_back({option.name()});
+        } else if (const auto kind = enum_named<DependencyKind>(key)) {
+            for (const JobJson& parent : value.is_array() ? value : JobJson::array({value})) {
+                if (parent.is_string()) {
+                    parents_.push_back({position(), *kind, parent.get<std::string>()});
+                } else {
+                    recipe.options.push_back({option.name(), scalar_text(parent, key)});
+                }
+            }
+        } else if (key == "env" || key == "resource") {
+            for (std::string& text : value_texts(value, key)) {
+                recipe.options.push_back({option.name(), std::move(text)});
+            }
+        } else if (key == "array") {
+            recipe.options.push_back({option.name(), join(value_texts(value, key), ",")});
+        } else {
+            recipe.options.push_back({option.name(), scalar_text(value, key)});
+            if (key == "name") positions_[recipe.options.back().value].push_back(position());
+        }
+    }
+
+    [[nodiscard]] Dependency resolve(const NamedParent& parent) const {
+        const auto found = positions_.find(parent.name);
+        if (found == positions_.end()) {
+            if (const auto id = parse_number<JobId>(parent.name)) return {parent.kind, *id};
+            std::vector<std::string> names;
+            names.reserve(positions_.size());
+            for (const auto& [name, positions] : positions_) names.push_back(name);
+            std::sort(names.begin(), names.end());
+            refuse("no job in this file is named {}{}", in_quotes(parent.name),
+                   printable(suggestion(parent.name, names)));
+        }
+        const std::vector<std::uint32_t>& positions = found->second;
+        if (positions.size() > 1) {
+            refuse("{} names the jobs on both line {} and line {}; rename one",
+                   in_quotes(parent.name), file_.line_numbers[positions[0]],
+                   file_.line_numbers[positions[1]]);
+        }
+        return {.kind = parent.kind, .sibling = positions.front()};
+    }
+
+    const std::function<NewJob(Recipe)>* build_;
+    JobsFile file_;
+    std::vector<NamedParent> parents_;
+    std::unordered_map<std::string, std::vector<std::uint32_t>> positions_;
+};
+
+}  // namespace
+
+JobsFile parse_jobs_file(std::string_view content, std::string_view name,
+                         const std::function<NewJob(Recipe)>& build) {
+    JobsFileReader reader(build);
+    for_each_line(content, name, [&](std::string_view line, std::size_t number) {
+        reader.read_line(line, number);
+    });
+    JobsFile file = reader.finish(name);
+    if (file.jobs.empty()) refuse("{} has no jobs", name);
+    return file;
+}
+
+}  // namespace drover::native

@@ -1,0 +1,232 @@
+#include "dialects/native.hpp"
+
+#include <array>
+#include <limits>
+
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "base/text_file.hpp"
+#include "dialects/script.hpp"
+#include "model/limits.hpp"
+#include "model/placeholders.hpp"
+#include "model/units.hpp"
+
+namespace drover::native {
+namespace {
+
+template <class T>
+T whole_number(std::string_view text, T min, T max) {
+    const auto value = parse_number<T>(trim(text.starts_with('+') ? text.substr(1) : text));
+    if (!value || *value < min || *value > max) {
+        refuse("{} is not a whole number from {} to {}", in_quotes(text), min, max);
+    }
+    return *value;
+}
+
+std::string nonempty(std::string_view text) {
+    if (text.empty()) refuse("the value is empty");
+    return std::string(text);
+}
+
+void set_array(JobSpec& spec, std::string_view text) {
+    const std::size_t percent = text.find('%');
+    if (percent != std::string_view::npos) {
+        spec.max_running = whole_number<std::uint32_t>(text.substr(percent + 1), 1, max_task_index);
+    }
+    if (percent != 0) spec.array = parse_index_set(text.substr(0, percent));
+}
+
+void add_resource(JobSpec& spec, std::string_view list) {
+    for (const std::string_view item : split(list, ',')) {
+        const std::size_t equals = item.find('=');
+        if (equals == std::string_view::npos)
+            refuse("{} has no amount; write NAME=N", in_quotes(item));
+        const std::string_view name = trim(item.substr(0, equals));
+        check_resource_name(name);
+        if (name == "cpus" || name == "memory" || name == "mem")
+            refuse("use --cpus and --mem for those");
+        spec.request.set_amount(
+            name, whole_number<std::uint64_t>(item.substr(equals + 1), 0, max_amount));
+    }
+}
+
+void add_dependencies(JobSpec& spec, DependencyKind kind, std::string_view list) {
+    for (const std::string_view item : split(list, ',')) {
+        // Ids may come one to a line, from an earlier submission.
+        const auto words = split_on_spaces(item);
+        if (words.empty()) refuse("a job id is missing");
+        for (const std::string_view word : words) {
+            const Target parent = parse_target(word);
+            if (parent.task) refuse("a job depends on a whole array; write {}", parent.job);
+            spec.dependencies.push_back({kind, parent.job});
+        }
+    }
+}
+
+void add_variable(JobSpec& spec, std::string_view entry) {
+    const std::string_view name = variable_name(entry);
+    if (name.empty() || name.size() == entry.size())
+        refuse("{} is not NAME=VALUE", in_quotes(entry));
+    set_variable(spec.variables, name, entry.substr(name.size() + 1));
+}
+
+void set_isolation(JobSpec& spec, std::string_view text) {
+    const auto isolation = enum_named<Isolation>(text);
+    if (!isolation) refuse("{} is neither plain nor sealed", in_quotes(text));
+    spec.isolation = *isolation;
+}
+
+void set_memory_growth(JobSpec& spec, std::string_view text) {
+    const double factor = parse_number<double>(text).value_or(0);
+    const bool in_range = factor > 1 && factor <= max_memory_growth;
+    if (!in_range)
+        refuse("{} is not a factor above 1 and at most {}", in_quotes(text), max_memory_growth);
+    spec.memory_growth = factor;
+}
+
+struct JobOption {
+    OptionSyntax syntax;
+    void (*apply)(Draft&, JobSpec&, std::string_view value);
+};
+
+constexpr auto job_options = std::to_array<JobOption>({
+    {{"--name", "NAME", "shown in listings (default: the command's)"},
+     [](auto&, auto& spec, auto value) { spec.name = nonempty(value); }},
+    {{"--cpus", "N", "CPUs for each task (default 1); 0 suits a job that only submits and waits"},
+     [](auto&, auto& spec, auto value) {
+         spec.request.cpus = whole_number<std::uint32_t>(value, 0, max_cpus);
+         spec.request.cpus_stated = true;
+     }},
+    {{"--mem", "SIZE", "memory for each task, such as 8G (default: no limit)"},
+     [](auto&, auto& spec, auto value) { spec.request.memory_bytes = parse_size_bytes(value); }},
+    {{"--gpus", "N", "GPUs for each task"},
+     [](auto&, auto& spec, auto value) {
+         spec.request.set_amount(gpus_resource, whole_number<std::uint64_t>(value, 0, max_cpus));
+     }},
+    {{"--resource", "NAME=N", "some of a resource that config.toml declares"},
+     [](auto&, auto& spec, auto value) { add_resource(spec, value); }},
+    {{"--time", "TIME", "time limit for each task, such as 90s or 1h30m (default: none)"},
+     [](auto&, auto& spec, auto value) { spec.request.time_limit_s = parse_duration_s(value); }},
+    {{"--nodes", "N", "machines for each task"},
+     [](auto&, auto& spec, auto value) {
+         spec.request.nodes = whole_number<std::uint32_t>(value, 1, max_cpus);
+     }},
+    {{"--queue", "NAME", "a cluster's queue; kept on the job"},
+     [](auto&, auto& spec, auto value) { spec.site.queue = nonempty(value); }},
+    {{"--account", "NAME", "a cluster's account; kept on the job"},
+     [](auto&, auto& spec, auto value) { spec.site.account = nonempty(value); }},
+    {{"--priority", "N", "higher runs first (default 0)"},
+     [](auto&, auto& spec, auto value) {
+         using Limits = std::numeric_limits<std::int32_t>;
+         spec.priority = whole_number(value, Limits::min(), Limits::max());
+     }},
+    {{"--hold", "", "wait for `drover release`"},
+     [](auto&, auto& spec, auto) { spec.hold = true; }},
+    {{"--begin", "WHEN", "not before +10m, 18:30 or 2030-01-31T18:30"},
+     [](auto& draft, auto& spec, auto value) {
+         spec.begin_at = parse_start_time(value, draft.now);
+     }},
+    {{"--array", "RANGES", "a task for each {index} of 1-100:2,200; add %8 to run 8 at a time"},
+     [](auto&, auto& spec, auto value) { set_array(spec, value); }},
+    {{"--each-line", "FILE", "a task for each {line} of the file; - is standard input"},
+     [](auto& draft, auto&, auto value) { draft.lines_file = nonempty(value); }},
+    {{"--after", "ID", "start once that job has succeeded"},
+     [](auto&, auto& spec, auto value) { add_dependencies(spec, DependencyKind::success, value); }},
+    {{"--after-any", "ID", "start once that job has ended"},
+     [](auto&, auto& spec, auto value) { add_dependencies(spec, DependencyKind::any_end, value); }},
+    {{"--after-failure", "ID", "start once that job has failed or been cancelled"},
+     [](auto&, auto& spec, auto value) { add_dependencies(spec, DependencyKind::failure, value); }},
+    {{"--retries", "N", "run a failed task again, up to N times"},
+     [](auto&, auto& spec, auto value) {
+         spec.retries = whole_number<std::uint32_t>(value, 0, max_retries);
+     }},
+    {{"--grow-mem", "FACTOR", "run a task that is out of memory again with this much more"},
+     [](auto&, auto& spec, auto value) { set_memory_growth(spec, value); }},
+    {{"--no-rerun", "", "fail, and do not run again, if the task's worker is lost"},
+     [](auto&, auto& spec, auto) { spec.rerun_when_lost = false; }},
+    {{"--isolation", "KIND", "plain (default), or sealed for a private /dev/shm and IPC"},
+     [](auto&, auto& spec, auto value) { set_isolation(spec, value); }},
+    {{"--cwd", "DIR", "working directory (default: the current one)"},
+     [](auto& draft, auto& spec, auto value) {
+         spec.directory = join_path(escape_placeholders(draft.submit_directory), nonempty(value));
+     }},
+    {{"--env", "NAME=VALUE", "set a variable, over the current environment"},
+     [](auto&, auto& spec, auto value) { add_variable(spec, value); }},
+    {{"--input", "FILE", "standard input (default: /dev/null)"},
+     [](auto&, auto& spec, auto value) { spec.input = nonempty(value); }},
+    {{"--output", "FILE", "both output streams (default: drover-ID.out, drover-ID.INDEX.out)"},
+     [](auto&, auto& spec, auto value) { spec.output = nonempty(value); }},
+    {{"--error", "FILE", "standard error, apart from the output"},
+     [](auto&, auto& spec, auto value) { spec.error = nonempty(value); }},
+});
+
+constexpr auto job_syntax = [] {
+    std::array<OptionSyntax, job_options.size()> syntax;
+    for (std::size_t row = 0; row < syntax.size(); ++row)
+        syntax.at(row) = job_options.at(row).syntax;
+    return syntax;
+}();
+
+}  // namespace
+
+Draft new_draft(const std::string& submit_directory, TimeMs now) {
+    Draft draft{.submit_directory = submit_directory, .now = now};
+    draft.job.spec.directory = escape_placeholders(submit_directory);
+    return draft;
+}
+
+std::span<const OptionSyntax> job_option_syntax() {
+    return job_syntax;
+}
+
+void apply_option(Draft& draft, const ParsedOption& option) {
+    for (const JobOption& known : job_options) {
+        if (known.syntax.name() != option.name) continue;
+        at_place(option.name, [&] { known.apply(draft, draft.job.spec, option.value); });
+    }
+}
+
+void apply_script(Draft& draft, std::string_view content, std::string_view name) {
+    set_script(draft.job, content, name);
+    draft.job.spec.name = base_name(name);
+    for_each_directive(draft.job, name, "#DROVER", [&](const std::vector<std::string>& words) {
+        const ParsedArguments parsed = parse_arguments(job_syntax, words, OperandRule::mixed);
+        if (!parsed.operands.empty()) {
+            refuse("{} is not an option; put quotes around a value with spaces",
+                   in_quotes(parsed.operands.front()));
+        }
+        for (const ParsedOption& option : parsed.options) apply_option(draft, option);
+    });
+}
+
+void apply_lines(Draft& draft, std::string_view content, std::string_view name) {
+    NewJob& job = draft.job;
+    TaskIndex count = 0;
+    job.lines.reserve(content.size() + 1);
+    for_each_line(content, name, [&](std::string_view line, std::size_t /*number*/) {
+        if (line.size() > max_line_bytes) {
+            refuse("the line has {} bytes; Linux allows an argument {}", line.size(),
+                   max_line_bytes);
+        }
+        job.lines.append(line).push_back('\n');
+        ++count;
+    });
+    if (count == 0) refuse("{} has no lines, so there is nothing to run", name);
+    job.spec.has_lines = true;
+    if (job.spec.array.empty()) job.spec.array = {{{1, count, 1}}};
+}
+
+NewJob finish(Draft draft) {
+    JobSpec& spec = draft.job.spec;
+    if (spec.name.empty() && !spec.command.empty()) {
+        spec.name = base_name(spec.command.front()).substr(0, max_name_bytes);
+    }
+    if (spec.max_running != 0 && !spec.is_array()) {
+        refuse("--array %{0} needs indexes, as in 1-100%{0}, or --each-line", spec.max_running);
+    }
+    validate(draft.job);
+    return std::move(draft.job);
+}
+
+}  // namespace drover::native

@@ -1,0 +1,46 @@
+// One executable plays every role; this picks it.
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "cli/cli.hpp"
+#include "config/launch.hpp"
+#include "server/server_main.hpp"
+#include "shepherd/shepherd_main.hpp"
+#include "worker/worker_main.hpp"
+
+namespace {
+
+// Otherwise a socket could become "standard output".
+void fill_closed_standard_streams() {
+    for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) {
+        if (::fcntl(stream, F_GETFD) < 0) ::open("/dev/null", O_RDWR);
+    }
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+    using namespace drover;
+    fill_closed_standard_streams();
+    const std::vector<std::string> arguments(argv + std::min(argc, 1), argv + argc);
+    const auto has = [&](const char* flag) {
+        return std::count(arguments.begin(), arguments.end(), flag) > 0;
+    };
+    const std::string role = arguments.empty() ? "" : arguments.front();
+
+    if (role == "--role=shepherd") return run_shepherd({arguments.begin() + 1, arguments.end()});
+    if (role == "--role=worker" && arguments.size() > 1)
+        return run_worker(StateDirectory(arguments[1]));
+    if (role == "--role=server" && arguments.size() > 1) {
+        return run_server_daemon(
+            StateDirectory(arguments[1]),
+            {.automatic = has(automatic_start_flag), .take_over = has(take_over_flag)});
+    }
+    return cli::run(arguments, [](const StateDirectory& directory, bool take_over) {
+        run_server_in_foreground(directory, {.take_over = take_over});
+    });
+}

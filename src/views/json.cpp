@@ -1,0 +1,231 @@
+#include "views/json.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "base/process.hpp"
+#include "model/placeholders.hpp"
+#include "views/timeline.hpp"
+#include "views/why.hpp"
+
+namespace drover::views {
+namespace {
+
+template <class T>
+Json or_null(const std::optional<T>& value) {
+    return value ? Json(*value) : Json();
+}
+
+Json text_or_null(std::string_view text) {
+    return text.empty() ? Json() : Json(text);
+}
+
+Json time_json(const std::optional<TimeMs>& time) {
+    return time ? Json(format_utc_time(*time)) : Json();
+}
+
+double as_seconds(std::int64_t microseconds) {
+    return static_cast<double>(microseconds) / us_per_s;
+}
+
+template <class Entry>
+Json named_amounts_json(const std::vector<Entry>& entries) {
+    Json amounts = Json::object();
+    for (const Entry& entry : entries) {
+        if (entry.name != gpus_resource) amounts[entry.name] = entry.amount;
+    }
+    return amounts;
+}
+
+Json request_json(const Request& request) {
+    Json json;
+    json["cpus"] = request.cpus;
+    json["memory_bytes"] = or_null(request.memory_bytes);
+    json["time_limit_s"] = or_null(request.time_limit_s);
+    json["gpus"] = request.amount_of(gpus_resource);
+    json["resources"] = named_amounts_json(request.resources);
+    json["nodes"] = request.nodes;
+    return json;
+}
+
+// Which units were given is left out for a whole array, whose tasks differ in that.
+Json granted_json(const Attempt* attempt, bool with_ids) {
+    Json json;
+    for (const char* key : {"cpus", "memory_bytes", "hosts", "time_limit_s", "gpus", "resources",
+                            "cpu_ids", "resource_ids"}) {
+        json[key] = nullptr;
+    }
+    if (attempt == nullptr || attempt->placements.empty()) return json;
+    const Placement& first = attempt->placements.front();
+    json["cpus"] = first.cpus;
+    json["memory_bytes"] = or_null(first.memory_bytes);
+    for (const Placement& placement : attempt->placements) json["hosts"].push_back(placement.host);
+    json["time_limit_s"] = or_null(attempt->request.time_limit_s);
+    json["gpus"] = attempt->request.amount_of(gpus_resource);
+    json["resources"] = named_amounts_json(first.resources);
+    if (!with_ids) return json;
+    if (!first.cpu_ids.empty()) json["cpu_ids"] = first.cpu_ids;
+    for (const ResourceSupply& supply : first.resources) {
+        if (!supply.ids.empty()) json["resource_ids"][supply.name] = supply.ids;
+    }
+    return json;
+}
+
+Json used_json(const std::optional<Usage>& usage) {
+    Json json;
+    json["wall_s"] = usage ? Json(as_seconds(usage->wall_us)) : Json();
+    json["cpu_s"] = usage ? Json(as_seconds(usage->cpu_us())) : Json();
+    json["peak_memory_bytes"] = usage ? Json(usage->peak_memory_bytes) : Json();
+    return json;
+}
+
+void add_cause(Json& json, std::optional<Cause> cause, std::optional<int> exit_code,
+               std::optional<int> signal) {
+    json["cause"] = cause ? Json(name_of(*cause)) : Json();
+    json["exit_code"] = or_null(exit_code);
+    json["signal"] = signal ? Json(signal_name(*signal)) : Json();
+}
+
+Json attempt_json(const Attempt& attempt) {
+    const Outcome outcome = attempt.result ? attempt.result->outcome : Outcome{};
+    Json json;
+    json["number"] = attempt.number();
+    json["state"] = name_of(attempt.state());
+    add_cause(json, outcome.cause, outcome.exit_code, outcome.signal);
+    json["detail"] = text_or_null(outcome.detail);
+    json["error_tail"] = text_or_null(outcome.error_tail);
+    json["started_at"] = time_json(attempt.started_at);
+    json["ended_at"] = attempt.result ? time_json(attempt.result->ended_at) : Json();
+    json["requested"] = request_json(attempt.request);
+    json["granted"] = granted_json(&attempt, true);
+    json["used"] = used_json(attempt.result ? std::optional(attempt.result->usage) : std::nullopt);
+    return json;
+}
+
+void add_submission(Json& json, const Summary& summary) {
+    const JobSpec& spec = summary.job->spec;
+    TaskValues values{.id = summary.job->id, .index = summary.target.task};
+    if (spec.has_lines && summary.target.task) values.line = summary.line;
+    const TaskPaths paths = task_paths(spec, values);
+    json["command"] = spec.command;
+    json["script"] = spec.has_script;
+    json["line"] = text_or_null(summary.line);
+    json["array"] = text_or_null(format_index_set(spec.array));
+    json["max_running"] = spec.max_running > 0 ? Json(spec.max_running) : Json();
+    json["cwd"] = paths.directory;
+    json["input"] = paths.input;
+    json["output"] = paths.output.path;
+    json["error"] = paths.error.path;
+    json["priority"] = spec.priority;
+    json["retries"] = spec.retries;
+    json["isolation"] = name_of(spec.isolation);
+    json["begin_at"] = time_json(spec.begin_at);
+    json["queue"] = text_or_null(spec.site.queue);
+    json["account"] = text_or_null(spec.site.account);
+    json["dialect"] = name_of(spec.dialect);
+    json["dependencies"] = Json::array();
+    for (const Dependency& dependency : spec.dependencies) {
+        json["dependencies"].push_back(
+            {{"id", dependency.job}, {"kind", name_of(dependency.kind)}});
+    }
+}
+
+Json wait_json(const Summary& summary) {
+    const auto& wait = summary.job->wait;
+    if (!wait || is_final(summary.state)) return {};
+    Json json;
+    json["kind"] = name_of(wait->kind);
+    json["resource"] = text_or_null(wait->resource);
+    json["jobs"] = wait->jobs;
+    return json;
+}
+
+}  // namespace
+
+Json counts_json(const TaskCounts& counts) {
+    Json json;
+    json["succeeded"] = counts.succeeded;
+    json["failed"] = counts.failed;
+    json["cancelled"] = counts.cancelled;
+    json["unfinished"] = counts.unfinished;
+    return json;
+}
+
+Json summary_json(const Summary& summary) {
+    const JobInfo& job = *summary.job;
+    Json json;
+    json["id"] = job.id;
+    json["index"] = or_null(summary.target.task);
+    json["name"] = job.spec.name;
+    json["state"] = name_of(summary.state);
+    add_cause(json, summary.cause, summary.exit_code, summary.signal);
+    json["detail"] = text_or_null(summary.detail);
+    json["attempts"] = summary.attempts;
+    json["requested"] = request_json(job.spec.request);
+    json["granted"] = granted_json(summary.latest, !summary.is_whole_array);
+    json["used"] = used_json(summary.usage);
+    json["tasks"] = counts_json(summary.counts);
+    json["running_tasks"] = summary.counts.running;
+    json["notes"] = notes_of(summary, {});
+    json["waiting_for"] = wait_json(summary);
+    json["submitted_at"] = time_json(job.progress.submitted_at);
+    json["started_at"] = time_json(summary.started_at);
+    json["ended_at"] = time_json(summary.ended_at);
+    add_submission(json, summary);
+    return json;
+}
+
+Json details_json(const JobDetails& details, TimeMs now) {
+    const Summary summary = summarize(details);
+    Json json = summary_json(summary);
+    json["notes"] = notes_of(summary, details.attempts);
+    json["error_tail"] = text_or_null(summary.error_tail);
+    json["why"] = explain(details, now);
+    for (const char* key : {"attempt_history", "failures", "timeline"}) json[key] = Json::array();
+    if (summary.is_whole_array) {
+        for (const FailureGroup& group : ranked_failures(details.job.progress)) {
+            Json entry;
+            add_cause(entry, group.cause, group.exit_code, group.signal);
+            entry["count"] = group.count;
+            entry["examples"] = group.examples;
+            json["failures"].push_back(std::move(entry));
+        }
+    } else {
+        for (const Attempt& attempt : details.attempts) {
+            json["attempt_history"].push_back(attempt_json(attempt));
+        }
+    }
+    for (const Moment& moment : timeline(details)) {
+        json["timeline"].push_back({{"at", time_json(moment.at)},
+                                    {"event", moment.event},
+                                    {"detail", text_or_null(moment.detail)}});
+    }
+    return json;
+}
+
+Json worker_json(const WorkerInfo& worker) {
+    const auto offer_json = [](const Offer& offer) {
+        Json json;
+        json["cpus"] = offer.cpus;
+        json["memory_bytes"] = offer.memory_bytes;
+        json["gpus"] = offer.amount_of(gpus_resource);
+        json["resources"] = named_amounts_json(offer.resources);
+        return json;
+    };
+    Json json;
+    json["id"] = worker.record.id;
+    json["pid"] = worker.record.pid;
+    json["host"] = worker.record.machine.host;
+    json.update(offer_json(worker.settings.offer));
+    json["connected"] = worker.connected;
+    json["running_tasks"] = worker.running;
+    json["granted"] = offer_json(worker.granted);
+    json["unreserved_memory_bytes"] = worker.memory.unreserved_bytes;
+    json["short_of_memory"] = worker.memory.available_bytes_when_short.has_value();
+    return json;
+}
+
+std::string json_text(const Json& value) {
+    return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace drover::views

@@ -1,0 +1,168 @@
+#include "views/show.hpp"
+
+#include <algorithm>
+
+#include "base/format.hpp"
+#include "base/text.hpp"
+#include "model/placeholders.hpp"
+#include "model/units.hpp"
+#include "views/timeline.hpp"
+#include "views/why.hpp"
+
+namespace drover::views {
+namespace {
+
+constexpr std::size_t max_command_characters = 2000;
+
+std::string state_with_cause(const Summary& summary) {
+    return describe_outcome({summary.state, summary.cause, summary.exit_code, summary.signal});
+}
+
+std::string command_text(const JobSpec& spec) {
+    std::vector<std::string> words;
+    if (spec.has_script) words.emplace_back("(script)");
+    for (const std::string& argument : spec.command) words.push_back(shell_quote(argument));
+    return shorten(join(words, " "), max_command_characters);
+}
+
+void add_path_rows(Table& table, const Summary& summary) {
+    const JobSpec& spec = summary.job->spec;
+    TaskValues values{.id = summary.job->id, .index = summary.target.task};
+    if (spec.has_lines && summary.target.task) values.line = summary.line;
+    const TaskPaths paths = task_paths(spec, values);
+    table.add({"directory", paths.directory});
+    if (!spec.input.empty()) table.add({"input", paths.input});
+    table.add({"output", paths.output.path});
+    if (paths.error.path != paths.output.path) table.add({"error", paths.error.path});
+}
+
+std::string facts_text(const Summary& summary) {
+    const JobSpec& spec = summary.job->spec;
+    Table table("  ");
+    const auto add_if = [&](bool condition, std::string label, std::string value) {
+        if (condition) table.add({std::move(label), std::move(value)});
+    };
+    table.add({"state", state_with_cause(summary)});
+    add_if(!summary.detail.empty(), "cause", summary.detail);
+    if (const auto& wait = summary.job->wait; wait && !is_final(summary.state)) {
+        add_if(!brief_wait_reason(*wait).empty(), "waiting", brief_wait_reason(*wait));
+    }
+    table.add({"command", command_text(spec)});
+    add_if(spec.has_lines && summary.target.task, "line", std::string(summary.line));
+    if (summary.is_whole_array) {
+        const TaskCounts& counts = summary.counts;
+        table.add({"array", shorten(format_index_set(spec.array), max_command_characters) +
+                                (spec.max_running > 0 ? format("%{}", spec.max_running) : "")});
+        table.add(
+            {"tasks", format("{} succeeded, {} failed, {} cancelled, {} running, {} not started",
+                             counts.succeeded, counts.failed, counts.cancelled, counts.running,
+                             counts.unfinished - counts.running)});
+    }
+    add_path_rows(table, summary);
+    for (const auto kind :
+         {DependencyKind::success, DependencyKind::any_end, DependencyKind::failure}) {
+        std::vector<std::string> ids;
+        for (const Dependency& dependency : spec.dependencies) {
+            if (dependency.kind == kind) ids.push_back(std::to_string(dependency.job));
+        }
+        add_if(!ids.empty(), std::string(name_of(kind)),
+               shorten(join(ids, ", "), max_command_characters));
+    }
+    add_if(spec.priority != 0, "priority", std::to_string(spec.priority));
+    add_if(spec.retries != 0, "retries", std::to_string(spec.retries));
+    add_if(spec.isolation != Isolation::plain, "isolation", std::string(name_of(spec.isolation)));
+    add_if(!spec.site.queue.empty(), "queue", spec.site.queue);
+    add_if(!spec.site.account.empty(), "account", spec.site.account);
+    return table.take_text();
+}
+
+std::string granted_cpus_text(const Placement& placement) {
+    IndexSet ids;
+    for (const std::uint32_t id : placement.cpu_ids) ids.insert(id);
+    return ids.empty() ? std::to_string(placement.cpus)
+                       : format("{} (pinned to {})", placement.cpus, format_index_set(ids));
+}
+
+// For a whole array the usage is a sum, with the highest peak.
+std::string grant_text(const Request& asked, const Attempt* attempt,
+                       const std::optional<Usage>& usage, bool is_sum) {
+    const Placement* given =
+        attempt != nullptr && !attempt->placements.empty() ? &attempt->placements.front() : nullptr;
+    const auto size = [](const std::optional<std::uint64_t>& bytes) {
+        return bytes ? format_size(*bytes) : "no limit";
+    };
+    const auto limit = [](const std::optional<std::int64_t>& seconds) {
+        return seconds ? format_duration(*seconds * ms_per_s) : "no limit";
+    };
+    Row cpus{"cpus", std::to_string(asked.cpus), "-", "-"};
+    Row memory{"memory", size(asked.memory_bytes), "-", "-"};
+    Row time{"time", limit(asked.time_limit_s), "-", "-"};
+    if (given != nullptr) {
+        cpus[2] = is_sum ? std::to_string(given->cpus) : granted_cpus_text(*given);
+        memory[2] = size(given->memory_bytes);
+        time[2] = limit(attempt->request.time_limit_s);
+    }
+    if (usage) {
+        cpus[3] = format("{:.2f} ({} of CPU time)",
+                         static_cast<double>(usage->cpu_us()) /
+                             static_cast<double>(std::max<std::int64_t>(usage->wall_us, 1)),
+                         format_duration(usage->cpu_us() / us_per_ms));
+        memory[3] = format_size(usage->peak_memory_bytes) + " at the peak";
+        time[3] = format_duration(usage->wall_us / us_per_ms) + (is_sum ? " in all" : "");
+    }
+    Table table("  ");
+    for (const Row& row : {Row{"", "requested", "granted", "used"}, cpus, memory, time})
+        table.add(row);
+    for (const ResourceAmount& resource : asked.resources) {
+        Row row{resource.name, std::to_string(resource.amount), "-", "-"};
+        for (const auto& supply :
+             given != nullptr ? given->resources : std::vector<ResourceSupply>{}) {
+            if (supply.name != resource.name) continue;
+            row[2] = std::to_string(supply.amount);
+            if (!supply.ids.empty() && !is_sum) row[2] += format(" ({})", join(supply.ids, ","));
+        }
+        table.add(row);
+    }
+    return table.take_text();
+}
+
+std::string attempts_text(const JobDetails& details, const Summary& summary) {
+    const Request& asked = details.job.spec.request;
+    if (summary.is_whole_array) {
+        return format("\nEach task (`drover show {}.INDEX` has its attempts)\n", details.job.id) +
+               grant_text(asked, summary.latest, summary.usage, true);
+    }
+    if (details.attempts.empty()) return "\nNot started\n" + grant_text(asked, nullptr, {}, false);
+    std::string text;
+    for (const Attempt& attempt : details.attempts) {
+        text += format(
+            "\nAttempt {}{}: {}\n", attempt.number(),
+            attempt.placements.empty() ? "" : " on " + printable(attempt.placements.front().host),
+            attempt.result ? describe_outcome(attempt.result->outcome)
+                           : std::string(name_of(attempt.state())));
+        text +=
+            grant_text(asked, &attempt,
+                       attempt.result ? std::optional(attempt.result->usage) : std::nullopt, false);
+    }
+    return text;
+}
+
+}  // namespace
+
+std::string show_text(const JobDetails& details) {
+    const Summary summary = summarize(details);
+    std::string text = format("{} {}: {}\n", details.task ? "Task" : "Job",
+                              format_target(summary.target), printable(details.job.spec.name));
+    text += facts_text(summary) + attempts_text(details, summary);
+    Table moments("  ");
+    for (const Moment& moment : timeline(details)) {
+        moments.add({format_time(moment.at), moment.event, moment.detail});
+    }
+    text += "\nTimeline\n" + moments.take_text();
+    const std::vector<std::string> notes = notes_of(summary, details.attempts);
+    if (!notes.empty()) text += "\nNotes\n";
+    for (const std::string& note : notes) text += format("  {}\n", printable(note));
+    return text;
+}
+
+}  // namespace drover::views

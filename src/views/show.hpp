@@ -1,0 +1,22 @@
+// Jobs and workers as text for people.
+#pragma once
+
+#include <string>
+
+#include "views/summary.hpp"
+#include "views/table.hpp"
+
+namespace drover::views {
+
+// Requested, granted and used for each attempt, and the timeline.
+std::string show_text(const JobDetails& details);
+
+Row listing_header();
+Row listing_row(const Summary& summary, TimeMs now);
+
+std::string workers_text(const std::vector<WorkerInfo>& workers);
+
+// "[####------] 40/100, 2 failed, 2 running", fitted to `width` columns.
+std::string progress_bar(const TaskCounts& counts, std::size_t width);
+
+}  // namespace drover::views

@@ -1,0 +1,130 @@
+#include "views/summary.hpp"
+
+#include <algorithm>
+
+#include "base/format.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
+#include "model/units.hpp"
+
+namespace drover::views {
+namespace {
+
+void take_from_latest_attempt(Summary& summary) {
+    const Attempt* attempt = summary.latest;
+    if (attempt == nullptr) return;
+    summary.attempts = attempt->number();
+    if (!attempt->result) return;
+    summary.usage = attempt->result->usage;
+    const Outcome& outcome = attempt->result->outcome;
+    // A task can be cancelled or stranded while it waits to run again.
+    if (outcome.state != summary.state || summary.cause == Cause::dependency) return;
+    summary.cause = outcome.cause;
+    summary.exit_code = outcome.exit_code;
+    summary.signal = outcome.signal;
+    summary.detail = outcome.detail;
+    summary.error_tail = outcome.error_tail;
+}
+
+void take_from_whole_array(Summary& summary) {
+    const JobProgress& progress = summary.job->progress;
+    summary.attempts = progress.attempts + summary.counts.running;
+    if (progress.attempts > 0) {
+        summary.usage = {.wall_us = progress.wall_us,
+                         .user_us = progress.cpu_us,
+                         .peak_memory_bytes = progress.peak_memory_bytes};
+    }
+    if (summary.state != State::failed || progress.failures.empty()) return;
+    const FailureGroup commonest = ranked_failures(progress).front();
+    summary.cause = commonest.cause;
+    summary.exit_code = commonest.exit_code;
+    summary.signal = commonest.signal;
+}
+
+}  // namespace
+
+Summary summarize(const JobInfo& job) {
+    Summary summary{.target = {job.id},
+                    .job = &job,
+                    .is_whole_array = job.spec.is_array(),
+                    .state = job.state,
+                    .counts = job.counts,
+                    .latest = job.latest ? &*job.latest : nullptr,
+                    .started_at = job.progress.started_at,
+                    .ended_at = job.progress.ended_at};
+    if (summary.is_whole_array) {
+        take_from_whole_array(summary);
+    } else {
+        if (!job.progress.stranded.empty()) summary.cause = Cause::dependency;
+        take_from_latest_attempt(summary);
+    }
+    return summary;
+}
+
+Summary summarize(const JobInfo& job, const TaskInfo& task) {
+    Summary summary{.target = {job.id},
+                    .job = &job,
+                    .state = task.state,
+                    .cause = task.cause,
+                    .counts = counts_of_one_task(task.state),
+                    .latest = task.latest ? &*task.latest : nullptr,
+                    .line = task.line};
+    if (job.spec.is_array()) summary.target.task = task.index;
+    take_from_latest_attempt(summary);
+    if (task.latest) summary.started_at = task.latest->started_at;
+    if (is_final(task.state) && task.latest && task.latest->result) {
+        summary.ended_at = task.latest->result->ended_at;
+    }
+    return summary;
+}
+
+Summary summarize(const JobDetails& details) {
+    return details.task ? summarize(details.job, *details.task) : summarize(details.job);
+}
+
+std::vector<std::string> notes_of(const Summary& summary, const std::vector<Attempt>& attempts) {
+    std::vector<std::string> notes = summary.job->spec.notes;
+    const auto add_notes_of = [&](const Attempt& attempt) {
+        if (!attempt.result) return;
+        for (const std::string& note : attempt.result->notes) {
+            if (std::find(notes.begin(), notes.end(), note) == notes.end()) notes.push_back(note);
+        }
+    };
+    for (const Attempt& attempt : attempts) add_notes_of(attempt);
+    if (summary.latest != nullptr) add_notes_of(*summary.latest);
+    return notes;
+}
+
+std::string describe_failure(Cause cause, std::optional<int> exit_code, std::optional<int> signal) {
+    if (cause == Cause::exit && exit_code) return format("exit {}", *exit_code);
+    if (cause == Cause::signal && signal) return signal_name(*signal);
+    std::string words(name_of(cause));
+    std::replace(words.begin(), words.end(), '_', ' ');
+    return words;
+}
+
+std::string describe_outcome(const Outcome& outcome) {
+    if (!outcome.cause) return std::string(name_of(outcome.state));
+    return format("failed ({})",
+                  describe_failure(*outcome.cause, outcome.exit_code, outcome.signal));
+}
+
+std::string describe_request(const Request& request) {
+    std::vector<std::string> parts{count_of(request.cpus, "CPU")};
+    if (request.memory_bytes) parts.push_back(format_size(*request.memory_bytes));
+    for (const ResourceAmount& resource : request.resources) {
+        parts.push_back(resource.name == gpus_resource
+                            ? count_of(resource.amount, "GPU")
+                            : format("{}={}", resource.name, resource.amount));
+    }
+    return join(parts, ", ");
+}
+
+std::vector<FailureGroup> ranked_failures(const JobProgress& progress) {
+    std::vector<FailureGroup> groups = progress.failures;
+    std::stable_sort(groups.begin(), groups.end(),
+                     [](const auto& left, const auto& right) { return left.count > right.count; });
+    return groups;
+}
+
+}  // namespace drover::views

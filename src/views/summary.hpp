@@ -1,0 +1,51 @@
+// The facts that every view of a job or a task shows, picked out once.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/job_info.hpp"
+
+namespace drover::views {
+
+// It points into what it was made from.
+struct Summary {
+    Target target;
+    const JobInfo* job = nullptr;
+    bool is_whole_array = false;
+    State state = State::queued;
+    // Once it has ended. For an array, those of the commonest failure.
+    std::optional<Cause> cause;
+    std::optional<int> exit_code;
+    std::optional<int> signal;
+    std::string detail;
+    std::string error_tail;
+
+    TaskCounts counts;
+    std::uint64_t attempts = 0;
+    const Attempt* latest = nullptr;  // for an array, a sample
+    std::optional<TimeMs> started_at;
+    std::optional<TimeMs> ended_at;
+    std::optional<Usage> usage;  // of the last attempt; for an array, sums and the highest peak
+    std::string_view line;
+};
+
+Summary summarize(const JobInfo& job);
+Summary summarize(const JobInfo& job, const TaskInfo& task);
+Summary summarize(const JobDetails& details);
+
+// The job's, and those of the attempts in view.
+std::vector<std::string> notes_of(const Summary& summary, const std::vector<Attempt>& attempts);
+
+// "exit 3", "SIGKILL", "out of memory".
+std::string describe_failure(Cause cause, std::optional<int> exit_code, std::optional<int> signal);
+std::string describe_outcome(const Outcome& outcome);
+
+// "2 CPUs, 8 GiB, 1 GPU".
+std::string describe_request(const Request& request);
+
+// The commonest first.
+std::vector<FailureGroup> ranked_failures(const JobProgress& progress);
+
+}  // namespace drover::views

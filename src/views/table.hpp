@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace drover::views {
+
+using Row = std::vector<std::string>;
+
+// Aligns columns, and makes every cell printable. Columns only ever widen, so a long listing can be
+// rendered a batch at a time.
+class Table {
+public:
+    explicit Table(std::string indent = {}) : indent_(std::move(indent)) {}
+
+    void add(Row row);
+    [[nodiscard]] std::size_t size() const { return rows_.size(); }
+
+    // Renders the rows added since the last call.
+    std::string take_text();
+
+private:
+    std::string indent_;
+    std::vector<Row> rows_;
+    std::vector<std::size_t> widths_;
+};
+
+// Printable, and at most `max_characters` long.
+std::string shorten(std::string_view text, std::size_t max_characters);
+
+}  // namespace drover::views

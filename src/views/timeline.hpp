@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/job_info.hpp"
+
+namespace drover::views {
+
+struct Moment {
+    TimeMs at = 0;
+    std::string event;
+    std::string detail;
+};
+
+// The job's events and, for one task, the starts and ends of its attempts, in order.
+std::vector<Moment> timeline(const JobDetails& details);
+
+}  // namespace drover::views

@@ -1,0 +1,209 @@
+#include "views/why.hpp"
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/format.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
+#include "model/units.hpp"
+#include "views/table.hpp"
+
+namespace drover::views {
+namespace {
+
+constexpr std::size_t max_error_lines_shown = 8;
+constexpr std::size_t max_error_line_characters = 240;
+constexpr std::size_t max_failure_groups_shown = 10;
+
+using Lines = std::vector<std::string>;
+
+void append_lines(Lines& lines, const Lines& more) {
+    lines.insert(lines.end(), more.begin(), more.end());
+}
+
+std::string as_sentence(std::string_view detail) {
+    std::string text = printable(detail);
+    if (!text.empty() && !text.ends_with('.') && !text.ends_with('?')) text += '.';
+    return text;
+}
+
+Lines quote_error_output(std::string_view tail) {
+    if (trim(tail).empty()) return {};
+    const auto all = split(tail.substr(0, tail.find_last_not_of("\r\n") + 1), '\n');
+    Lines lines{"Its error output ends:"};
+    for (std::size_t row = all.size() - std::min(all.size(), max_error_lines_shown);
+         row < all.size(); ++row) {
+        lines.push_back("  | " + shorten(all[row], max_error_line_characters));
+    }
+    return lines;
+}
+
+std::string describe_cause(const Outcome& outcome) {
+    const std::string detail = as_sentence(outcome.detail);
+    const auto or_else = [&](std::string_view plain) {
+        return detail.empty() ? format("{}.", plain) : format("{}: {}", plain, detail);
+    };
+    switch (outcome.cause.value_or(Cause::exit)) {
+        case Cause::exit:
+            return or_else(format("it exited with code {}", outcome.exit_code.value_or(0)));
+        case Cause::signal:
+            return or_else(format("it was killed by {}", signal_name(outcome.signal.value_or(0))));
+        case Cause::out_of_memory:
+            return or_else("it ran out of memory");
+        case Cause::time_limit:
+            return or_else("it reached its time limit");
+        case Cause::could_not_start:
+            return or_else("it could not start");
+        case Cause::worker_lost:
+            return or_else("its worker was lost");
+        case Cause::dependency:
+            break;
+    }
+    return "a dependency can no longer be met.";
+}
+
+Lines explain_stranding(const JobInfo& job) {
+    const JobId parent = job.progress.failed_dependency;
+    const auto& dependencies = job.spec.dependencies;
+    const bool wanted_success =
+        std::any_of(dependencies.begin(), dependencies.end(), [&](const Dependency& dependency) {
+            return dependency.job == parent && dependency.kind == DependencyKind::success;
+        });
+    if (!wanted_success)
+        return {format("It was to run only if job {} failed, which succeeded.", parent)};
+    return {
+        format("It needed job {0} to succeed, which did not; `drover why {0}` says more.", parent),
+        format("If that job failed, `drover retry {}` runs it again and brings this one back.",
+               parent)};
+}
+
+std::string next_step_after_failure(const Summary& summary) {
+    const std::string id = format_target(summary.target);
+    if (summary.cause == Cause::out_of_memory || summary.cause == Cause::time_limit) {
+        return format("`drover show {}` puts what it asked for beside what it used.", id);
+    }
+    if (summary.cause == Cause::could_not_start || summary.cause == Cause::worker_lost) {
+        return format("`drover retry {}` runs it again.", id);
+    }
+    const bool by_outsider = summary.signal == SIGKILL && summary.detail.empty();
+    return format("{}`drover logs {}` shows its output, and `drover retry {}` runs it again.",
+                  by_outsider
+                      ? "Drover hit no limit of its own; the kernel's out-of-memory killer and "
+                        "`kill -9` both send this signal. "
+                      : "",
+                  id, id);
+}
+
+Lines explain_failure_groups(const JobDetails& details) {
+    const std::vector<FailureGroup> groups = ranked_failures(details.job.progress);
+    Lines lines;
+    for (std::size_t rank = 0; rank < std::min(groups.size(), max_failure_groups_shown); ++rank) {
+        const FailureGroup& group = groups[rank];
+        Lines examples;
+        for (const TaskIndex index : group.examples) examples.push_back(std::to_string(index));
+        if (!examples.empty() && group.count > examples.size()) examples.emplace_back("...");
+        lines.push_back(format("  {}: {}{}",
+                               describe_failure(group.cause, group.exit_code, group.signal),
+                               count_of(group.count, "task"),
+                               examples.empty() ? "" : format(" ({})", join(examples, ", "))));
+        for (const Attempt& attempt : details.attempts) {
+            if (group.examples.empty() || attempt.index != group.examples.front()) continue;
+            const Outcome& outcome = attempt.result->outcome;
+            const std::string_view clue = outcome.detail.empty()
+                                              ? split(trim(outcome.error_tail), '\n').back()
+                                              : outcome.detail;
+            if (clue.empty()) continue;
+            lines.push_back(format("    {}.{}: {}", attempt.job, attempt.index,
+                                   shorten(clue, max_error_line_characters)));
+        }
+    }
+    if (groups.size() > max_failure_groups_shown) {
+        lines.push_back(
+            format("  and {} more", count_of(groups.size() - max_failure_groups_shown, "kind")));
+    }
+    lines.push_back(
+        format("`drover why {0}.INDEX` tells of one task; `drover retry {0}` runs the failed "
+               "ones again.",
+               details.job.id));
+    return lines;
+}
+
+std::string describe_counts(const TaskCounts& counts) {
+    Lines parts;
+    const auto add = [&](std::uint64_t count, std::string_view what) {
+        if (count > 0) parts.push_back(format("{} {}", count, what));
+    };
+    add(counts.succeeded, "succeeded");
+    add(counts.failed, "failed");
+    add(counts.cancelled, "cancelled");
+    add(counts.running, "running");
+    add(counts.unfinished - counts.running, "not started");
+    return format("of {}, {}", count_of(counts.total(), "task"), join(parts, ", "));
+}
+
+std::string headline(const Summary& summary, TimeMs now) {
+    const std::string subject =
+        format("{} {} ({})", summary.target.task ? "Task" : "Job", format_target(summary.target),
+               shorten(summary.job->spec.name, max_error_line_characters));
+    std::string_view verb = is_final(summary.state) ? "" : "is ";
+    if (summary.state == State::cancelled) verb = "was ";
+    const std::string opening = format("{} {}{}", subject, verb, name_of(summary.state));
+    if (summary.is_whole_array) return format("{}: {}.", opening, describe_counts(summary.counts));
+    if (summary.state == State::failed) return format("{}: {}", opening, explain_failure(summary));
+    const Attempt* latest = summary.latest;
+    if (summary.state == State::running && latest != nullptr && !latest->placements.empty()) {
+        return format(
+            "{} on {}, for {} so far{}.", opening, printable(latest->placements.front().host),
+            format_duration(std::max<DurationMs>(now - latest->started_at.value_or(now), 0)),
+            latest->cancelling ? ", and has been told to end" : "");
+    }
+    if (summary.state == State::cancelled && latest == nullptr)
+        return opening + " before it started.";
+    if (is_final(summary.state) && summary.usage) {
+        return format("{} after {}.", opening, format_duration(summary.usage->wall_us / us_per_ms));
+    }
+    return opening + ".";
+}
+
+Lines recall_earlier_attempts(const Summary& summary, const std::vector<Attempt>& attempts) {
+    const bool latest_is_told =
+        is_final(summary.state) || (!attempts.empty() && !attempts.back().result);
+    const std::size_t earlier_count =
+        attempts.size() - (latest_is_told && !attempts.empty() ? 1 : 0);
+    if (earlier_count == 0) return {};
+    const Attempt& previous = attempts[earlier_count - 1];
+    return {format("Before this, attempt {} {}; `drover show {}` lists them all.",
+                   previous.number(), describe_outcome(previous.result->outcome),
+                   format_target(summary.target))};
+}
+
+}  // namespace
+
+std::string explain_failure(const Summary& summary) {
+    return describe_cause(
+        {summary.state, summary.cause, summary.exit_code, summary.signal, summary.detail});
+}
+
+std::vector<std::string> explain(const JobDetails& details, TimeMs now) {
+    const Summary summary = summarize(details);
+    const JobInfo& job = details.job;
+    Lines lines{headline(summary, now)};
+    if (job.wait && !is_final(summary.state))
+        append_lines(lines, explain_wait(summary, *job.wait, now));
+    if (summary.cause == Cause::dependency && !job.progress.stranded.empty()) {
+        append_lines(lines, explain_stranding(job));
+    } else if (summary.is_whole_array) {
+        if (job.progress.failed > 0) append_lines(lines, explain_failure_groups(details));
+    } else {
+        append_lines(lines, quote_error_output(summary.error_tail));
+        append_lines(lines, recall_earlier_attempts(summary, details.attempts));
+        if (summary.state == State::failed) lines.push_back(next_step_after_failure(summary));
+    }
+    for (const std::string& note : notes_of(summary, details.attempts)) {
+        lines.push_back("Note: " + as_sentence(note));
+    }
+    return lines;
+}
+
+}  // namespace drover::views

@@ -1,0 +1,21 @@
+// The sentences of `drover why`: the cause, and the next step. All are printable.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "views/summary.hpp"
+
+namespace drover::views {
+
+std::vector<std::string> explain(const JobDetails& details, TimeMs now);
+
+// For an attempt that failed, without the error output.
+std::string explain_failure(const Summary& summary);
+
+// A few words, for a listing.
+std::string brief_wait_reason(const WaitReason& reason);
+
+std::vector<std::string> explain_wait(const Summary& summary, const WaitReason& reason, TimeMs now);
+
+}  // namespace drover::views

@@ -1,0 +1,146 @@
+#include "base/format.hpp"
+#include "base/text.hpp"
+#include "model/units.hpp"
+#include "views/why.hpp"
+
+namespace drover::views {
+namespace {
+
+// "job 3", "jobs 3, 4 and 12 more".
+std::string name_jobs(const WaitReason& reason) {
+    std::vector<std::string> ids;
+    ids.reserve(reason.jobs.size());
+    for (const JobId id : reason.jobs) ids.push_back(std::to_string(id));
+    const std::uint64_t unnamed = reason.job_count - reason.jobs.size();
+    return format("{} {}{}", reason.job_count == 1 ? "job" : "jobs", join(ids, ", "),
+                  unnamed > 0 ? format(" and {} more", unnamed) : "");
+}
+
+std::string name_resource(const std::string& resource) {
+    if (resource == "cpus") return "CPUs";
+    return resource == gpus_resource ? "GPUs" : resource;
+}
+
+std::vector<std::string> explain_shortage(const Summary& summary, const WaitReason& reason) {
+    const bool is_memory = reason.resource == "memory";
+    const auto amount = [&](std::uint64_t value) {
+        return is_memory ? format_size(value) : std::to_string(value);
+    };
+    std::vector<std::string> lines{format(
+        "It waits for {}: it needs {}, and {} of {} {} free.", name_resource(reason.resource),
+        is_memory && reason.needed == 0 ? "some" : amount(reason.needed), amount(reason.free),
+        amount(reason.total), is_memory || reason.free == 1 ? "is" : "are")};
+    if (reason.job_count > 0) lines.push_back(format("The rest is held by {}.", name_jobs(reason)));
+    if (reason.unreserved_memory_bytes > 0) {
+        lines.push_back(format("Tasks that stated no --mem are using {} of it.",
+                               format_size(reason.unreserved_memory_bytes)));
+    }
+    if (reason.holders_wait_for_it) {
+        lines.emplace_back(
+            "What it needs is held by jobs that are themselves waiting for it, so it cannot "
+            "start.");
+        lines.push_back(
+            format("Submit a job that only submits and waits with {}. For now, cancel one of "
+                   "them, or raise the offer under [local] in config.toml.",
+                   reason.resource == "cpus" ? "--cpus 0" : "less of it"));
+    } else if (reason.first_in_line) {
+        lines.push_back(
+            format("Job {} is first in line; a --priority above its own goes before it.",
+                   *reason.first_in_line));
+    } else {
+        lines.push_back(format("It is first in line, and {} as soon as there is room.",
+                               summary.is_whole_array ? "its next task starts" : "starts"));
+    }
+    return lines;
+}
+
+std::vector<std::string> explain_reservation(const WaitReason& reason) {
+    const std::string kept = format(
+        "It would fit now, but the room is kept for {}, which is first in line", name_jobs(reason));
+    if (!reason.time) return {kept + ".", "With a --time limit, a job can start ahead of it."};
+    return {format("{} and starts by {}.", kept, format_time(*reason.time)),
+            "A job whose --time ends before then starts at once."};
+}
+
+}  // namespace
+
+std::vector<std::string> explain_wait(const Summary& summary, const WaitReason& reason,
+                                      TimeMs now) {
+    const std::string id = format_target(summary.target);
+    switch (reason.kind) {
+        case WaitKind::held:
+            return {format("It is on hold; `drover release {}` lets it go.", id)};
+        case WaitKind::suspended:
+            return {format("It keeps what it was granted; `drover resume {}` lets it go on.", id)};
+        case WaitKind::dependency:
+            return {format("It depends on {}, which {} not ended; `drover why {}` says more.",
+                           name_jobs(reason), reason.job_count == 1 ? "has" : "have",
+                           reason.jobs.empty() ? 0 : reason.jobs.front())};
+        case WaitKind::start_time:
+            return {format(
+                "Its start time (--begin) is {}, in {}.", format_time(reason.time.value_or(now)),
+                format_duration((reason.time.value_or(now) - now) / ms_per_s * ms_per_s))};
+        case WaitKind::array_cap:
+            return {
+                format("The array's cap (%{}) allows {} at a time; the next starts when one ends.",
+                       reason.total, count_of(reason.total, "task"))};
+        case WaitKind::starting:
+            if (reason.detail.empty()) return {"It is about to start."};
+            return {format("Nothing starts, since the server {}.", printable(reason.detail))};
+        case WaitKind::no_worker:
+            return {
+                "No worker is there to run it.",
+                "See `drover status`; with [local] cpus = 0 in config.toml, nothing runs on this "
+                "machine."};
+        case WaitKind::too_large:
+            return {format("No worker can run it now: {}.", printable(reason.detail))};
+        case WaitKind::memory_short:
+            return {
+                format("The machine is short of memory ({} available), so nothing new is started.",
+                       format_size(reason.free)),
+                "It starts once memory is freed; [local] min_free_memory in config.toml sets the "
+                "threshold."};
+        case WaitKind::resources:
+            return explain_shortage(summary, reason);
+        case WaitKind::reserved:
+            return explain_reservation(reason);
+        case WaitKind::worker_away:
+            return {
+                format("Its worker on {} is not connected, and is given time to come back.",
+                       printable(reason.detail)),
+                format("If that machine is gone for good, `drover cancel --force {}` gives it up.",
+                       id)};
+    }
+    return {};
+}
+
+std::string brief_wait_reason(const WaitReason& reason) {
+    switch (reason.kind) {
+        case WaitKind::held:
+        case WaitKind::suspended:
+        case WaitKind::starting:
+            return "";
+        case WaitKind::dependency:
+            return reason.job_count > 2 ? format("for {} jobs", reason.job_count)
+                                        : "for " + name_jobs(reason);
+        case WaitKind::start_time:
+            return "until " + format_time(reason.time.value_or(0));
+        case WaitKind::array_cap:
+            return format("{} at a time", reason.total);
+        case WaitKind::no_worker:
+            return "no worker";
+        case WaitKind::too_large:
+            return "fits no worker";
+        case WaitKind::memory_short:
+            return "machine short of memory";
+        case WaitKind::resources:
+            return "for " + name_resource(reason.resource);
+        case WaitKind::reserved:
+            return "behind " + name_jobs(reason);
+        case WaitKind::worker_away:
+            return "worker not connected";
+    }
+    return "";
+}
+
+}  // namespace drover::views
