@@ -16,6 +16,8 @@ drover_layer(store model)
 drover_layer(views model)
 drover_layer(dialects model)
 drover_layer(server core store wire dialects config)
+drover_layer(shepherd model)
+drover_layer(worker shepherd wire config)
 drover_layer(client wire config)
 drover_layer(cli client dialects views)
 
