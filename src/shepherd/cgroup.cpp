@@ -12,7 +12,7 @@
 #include "base/text.hpp"
 #include "shepherd/processes.hpp"
 
-namespace drover {
+namespace drover::shepherd {
 namespace {
 
 // A cgroup that hands a controller down may hold no process, so the daemons move to this leaf.
@@ -96,4 +96,4 @@ bool TaskCgroup::was_killed_for_memory() const {
     return number_after(events, "oom") > 0U && number_after(events, "oom_kill") > 0U;
 }
 
-}  // namespace drover
+}  // namespace drover::shepherd

@@ -7,7 +7,7 @@
 
 #include "base/fd.hpp"
 
-namespace drover {
+namespace drover::shepherd {
 
 // Readies the cgroup in `directory`, which holds this process, to have tasks' cgroups beneath it,
 // and returns their parent. Nothing, and no change, unless it is this user's, has the memory
@@ -37,4 +37,4 @@ private:
     Fd entrance_;
 };
 
-}  // namespace drover
+}  // namespace drover::shepherd

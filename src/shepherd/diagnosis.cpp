@@ -15,7 +15,7 @@
 #include "base/text.hpp"
 #include "model/limits.hpp"
 
-namespace drover {
+namespace drover::shepherd {
 namespace {
 
 // Enough for a #! line, and for the headers and the loader's name in any usual ELF file.
@@ -273,4 +273,4 @@ std::string explain_shell_exit(int exit_code, std::string_view error_tail) {
                   printable(line));
 }
 
-}  // namespace drover
+}  // namespace drover::shepherd

@@ -8,7 +8,7 @@
 
 #include "shepherd/launch.hpp"
 
-namespace drover {
+namespace drover::shepherd {
 
 // A #! line as Linux reads it: the interpreter, and all the rest as one argument. Empty if none.
 std::vector<std::string> interpreter_line(std::string_view script);
@@ -27,4 +27,4 @@ std::string explain_launch_failure(const LaunchFailure& failure, const LaunchInq
 // For a task that exited with 126 or 127: what its shell or loader said it could not find or run.
 std::string explain_shell_exit(int exit_code, std::string_view error_tail);
 
-}  // namespace drover
+}  // namespace drover::shepherd

@@ -1,31 +1,47 @@
 #include "shepherd/footprint.hpp"
 
+#include <unistd.h>
+
+#include "base/environment.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
 #include "base/random.hpp"
 #include "shepherd/cgroup.hpp"
 #include "shepherd/remove_tree.hpp"
 
-namespace drover {
+namespace drover::shepherd {
 namespace {
 
 // Few, since Unix sockets are made beneath TMPDIR and their paths hold 107 bytes.
 constexpr std::size_t prefix_digits = 10;
 constexpr std::string_view prefix_start = "drover-";
 
+// What the variable names may have gone with the session that started the worker.
+std::string directory_in_variable(const char* name, const char* fallback) {
+    const std::string path = environment_value(name).value_or("");
+    const bool usable =
+        path.starts_with('/') && is_directory(path) && ::access(path.c_str(), W_OK | X_OK) == 0;
+    return usable ? path : fallback;
+}
+
 }  // namespace
 
-Footprint new_footprint(std::string scratch, std::string cgroup) {
+// Inside a job, both variables name that job's private directories, so all of this goes with it.
+Footprint new_footprint(const WorkerSettings& settings, std::string cgroup) {
     return {.prefix = format("{}{}", prefix_start, random_token().substr(0, prefix_digits)),
             .marker = new_marker(),
-            .scratch = std::move(scratch),
-            .cgroup = std::move(cgroup)};
+            .scratch = settings.scratch.empty() ? directory_in_variable("TMPDIR", "/tmp")
+                                                : settings.scratch,
+            .memory_scratch = directory_in_variable("OMPI_MCA_btl_vader_backing_directory",
+                                                    shared_memory_directory),
+            .cgroup = std::move(cgroup),
+            .kill_grace_ms = settings.kill_grace_ms};
 }
 
 void remove_directories_of(const Footprint& footprint) {
     // The footprint was read from a file, and a shorter prefix would match other directories.
     if (footprint.prefix.size() != prefix_start.size() + prefix_digits) return;
-    for (const std::string& parent : {footprint.scratch, std::string(shared_memory_directory)}) {
+    for (const std::string& parent : {footprint.scratch, footprint.memory_scratch}) {
         for (const std::string& name : list_directory(parent)) {
             if (!name.starts_with(footprint.prefix)) continue;
             const std::string path = join_path(parent, name);
@@ -35,4 +51,4 @@ void remove_directories_of(const Footprint& footprint) {
     if (!footprint.cgroup.empty()) remove_cgroup(join_path(footprint.cgroup, footprint.prefix));
 }
 
-}  // namespace drover
+}  // namespace drover::shepherd

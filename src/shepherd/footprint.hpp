@@ -6,9 +6,10 @@
 #include <string>
 
 #include "base/fields.hpp"
+#include "model/worker_messages.hpp"
 #include "shepherd/marker.hpp"
 
-namespace drover {
+namespace drover::shepherd {
 
 inline constexpr const char* shared_memory_directory = "/dev/shm";
 
@@ -16,13 +17,15 @@ struct Footprint {
     std::string prefix;  // random; it starts the name of each of the shepherd's directories
     std::optional<Marker> marker;
     std::string scratch;
-    std::string cgroup;  // the delegated one, if any, in which the shepherd makes its own
-    DROVER_FIELDS(prefix, marker, scratch, cgroup)
+    std::string memory_scratch;  // for MPI's backing files
+    std::string cgroup;          // the delegated one, if any, in which the shepherd makes its own
+    DurationMs kill_grace_ms = 0;
+    DROVER_FIELDS(prefix, marker, scratch, memory_scratch, cgroup, kill_grace_ms)
 };
 
-Footprint new_footprint(std::string scratch, std::string cgroup);
+Footprint new_footprint(const WorkerSettings& settings, std::string cgroup);
 
 // Removes this user's directories that carry the prefix. For when the processes are gone.
 void remove_directories_of(const Footprint& footprint);
 
-}  // namespace drover
+}  // namespace drover::shepherd

@@ -19,7 +19,7 @@
 #include "model/soft_limits.hpp"
 #include "shepherd/processes.hpp"
 
-namespace drover {
+namespace drover::shepherd {
 namespace {
 
 constexpr std::string_view null_device = "/dev/null";
@@ -192,12 +192,12 @@ Launch launch(const LaunchPlan& plan) {
     return report;
 }
 
-bool end_stuck_launch(pid_t shepherd) {
-    return std::ranges::any_of(children_of(shepherd), [](pid_t pid) {
+bool end_stuck_launch(pid_t shepherd_pid) {
+    return std::ranges::any_of(children_of(shepherd_pid), [](pid_t pid) {
         const auto status = process_status(pid);
         return status && !status->has_executed && status->name == shepherd_process_name &&
                ::kill(pid, SIGKILL) == 0;
     });
 }
 
-}  // namespace drover
+}  // namespace drover::shepherd

@@ -17,7 +17,7 @@
 #include "model/job_spec.hpp"
 #include "model/placeholders.hpp"
 
-namespace drover {
+namespace drover::shepherd {
 
 // As `ps` shows a shepherd, and its child until that has executed the task.
 inline constexpr const char* shepherd_process_name = "drover-shepherd";
@@ -68,6 +68,6 @@ std::vector<std::string> program_candidates(const std::string& program, std::str
 Launch launch(const LaunchPlan& plan);
 
 // Kills a child of that shepherd that has yet to execute its task. Returns whether there was one.
-bool end_stuck_launch(pid_t shepherd);
+bool end_stuck_launch(pid_t shepherd_pid);
 
-}  // namespace drover
+}  // namespace drover::shepherd

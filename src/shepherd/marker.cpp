@@ -7,7 +7,7 @@
 #include "base/random.hpp"
 #include "base/text.hpp"
 
-namespace drover {
+namespace drover::shepherd {
 namespace {
 
 // Hard marks lie in [floor, 2 * floor), and soft ones in [floor / 2, floor).
@@ -21,7 +21,9 @@ std::optional<std::uint64_t> parse_limit(std::string_view text) {
 }  // namespace
 
 bool Marker::is_on(const LockLimits& process) const {
-    if (limits.soft < soft_mark_floor || limits.hard != process.hard) return false;
+    // It may have been read from a damaged file, and ordinary limits must never match.
+    const bool is_mark = limits.soft >= soft_mark_floor && limits.hard < 2 * hard_mark_floor;
+    if (!is_mark || limits.hard != process.hard) return false;
     return limits.soft == limits.hard || limits.soft == process.soft;
 }
 
@@ -60,4 +62,4 @@ std::optional<LockLimits> lock_limits_of(pid_t pid) {
     return LockLimits{*soft, *hard};
 }
 
-}  // namespace drover
+}  // namespace drover::shepherd

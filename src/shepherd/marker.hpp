@@ -12,7 +12,7 @@
 
 #include "base/fields.hpp"
 
-namespace drover {
+namespace drover::shepherd {
 
 struct LockLimits {
     std::uint64_t soft = 0;
@@ -36,4 +36,4 @@ void apply_marker(const Marker& marker, pid_t pid);
 LockLimits own_lock_limits();
 std::optional<LockLimits> lock_limits_of(pid_t pid);
 
-}  // namespace drover
+}  // namespace drover::shepherd

@@ -15,7 +15,7 @@
 #include "shepherd/footprint.hpp"
 #include "shepherd/processes.hpp"
 
-namespace drover {
+namespace drover::shepherd {
 namespace {
 
 constexpr DurationMs min_sample_interval_ms = 10;
@@ -110,7 +110,10 @@ void MemoryWatch::sample() {
     for (const ResidentSize& process : processes) sum += process.all_bytes;
 
     const auto exceeds_limit = [&] { return limit_bytes_ && current_bytes_ > *limit_bytes_; };
-    current_bytes_ = sum - std::min(sum, overcount_bytes_);
+    // What has gone may all have been overcount, as when a forked child ends.
+    if (sum < sum_bytes_) overcount_bytes_ -= std::min(overcount_bytes_, sum_bytes_ - sum);
+    sum_bytes_ = sum;
+    current_bytes_ = sum - overcount_bytes_;
     if (exceeds_limit() || steady_clock_ms() >= next_confirmation_at_ms_) {
         const std::int64_t confirming_us = own_cpu_time_us();
         current_bytes_ = proportional_bytes(processes);
@@ -151,4 +154,4 @@ std::vector<std::string> SharedFileWatch::still_there() const {
     return paths;
 }
 
-}  // namespace drover
+}  // namespace drover::shepherd

@@ -13,7 +13,7 @@
 
 #include "base/time.hpp"
 
-namespace drover {
+namespace drover::shepherd {
 
 // How long to wait, so that a task that grows at full speed cannot get far past its limit.
 DurationMs memory_sample_interval_ms(DurationMs age_ms,
@@ -37,6 +37,7 @@ private:
     DurationMs next_confirmation_at_ms_ = 0;
     std::uint64_t current_bytes_ = 0;
     std::uint64_t peak_bytes_ = 0;
+    std::uint64_t sum_bytes_ = 0;
     std::uint64_t overcount_bytes_ = 0;  // of the cheap sum, at the last confirmation
 };
 
@@ -51,4 +52,4 @@ private:
     std::set<std::string> paths_;
 };
 
-}  // namespace drover
+}  // namespace drover::shepherd

@@ -10,7 +10,7 @@
 #include "model/worker_messages.hpp"
 #include "shepherd/footprint.hpp"
 
-namespace drover {
+namespace drover::shepherd {
 
 // The first message, and the only one of its kind.
 struct ShepherdSetup {
@@ -67,4 +67,4 @@ using MessageToShepherd =
     std::variant<ShepherdSetup, UseContext, UseJob, RunAttempt, ControlAttempt, AbandonAttempt>;
 using MessageFromShepherd = std::variant<AttemptOver, MemoryInUse>;
 
-}  // namespace drover
+}  // namespace drover::shepherd

@@ -10,7 +10,7 @@
 #include "base/format.hpp"
 #include "base/text.hpp"
 
-namespace drover {
+namespace drover::shepherd {
 namespace {
 
 // Finds children through the kernel's lists where it has them, else by reading every process once.
@@ -126,4 +126,4 @@ std::optional<std::uint64_t> number_after(std::string_view table, std::string_vi
     return std::nullopt;
 }
 
-}  // namespace drover
+}  // namespace drover::shepherd

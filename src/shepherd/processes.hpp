@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-namespace drover {
+namespace drover::shepherd {
 
 struct ProcessStatus {
     std::string name;
@@ -33,4 +33,4 @@ std::vector<pid_t> signal_descendants(int signal, pid_t group);
 // The number after `key` at the start of a line, in files such as /proc/meminfo.
 std::optional<std::uint64_t> number_after(std::string_view table, std::string_view key);
 
-}  // namespace drover
+}  // namespace drover::shepherd

@@ -12,7 +12,7 @@
 #include "base/format.hpp"
 #include "base/random.hpp"
 
-namespace drover {
+namespace drover::shepherd {
 namespace {
 
 // Each level holds a descriptor. Deeper directories are moved to the top and emptied from there.
@@ -69,4 +69,4 @@ bool remove_tree(const std::string& path) {
     return ::lstat(path.c_str(), &status) != 0;
 }
 
-}  // namespace drover
+}  // namespace drover::shepherd

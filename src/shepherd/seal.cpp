@@ -12,7 +12,7 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 
-namespace drover {
+namespace drover::shepherd {
 namespace {
 
 constexpr const char* message_queue_directory = "/dev/mqueue";
@@ -106,4 +106,4 @@ std::string find_sealing_obstacle() {
     return status == 0 ? obstacle : "this system kills processes that make namespaces";
 }
 
-}  // namespace drover
+}  // namespace drover::shepherd

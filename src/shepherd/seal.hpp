@@ -10,7 +10,7 @@
 #include "base/fd.hpp"
 #include "shepherd/workspace.hpp"
 
-namespace drover {
+namespace drover::shepherd {
 
 // Moves this process, which must have one thread, into the namespaces for good.
 class Seal {
@@ -32,4 +32,4 @@ private:
 // Tries it in a child process. Returns why it cannot work here, or nothing.
 std::string find_sealing_obstacle();
 
-}  // namespace drover
+}  // namespace drover::shepherd

@@ -22,7 +22,7 @@
 #include "shepherd/seal.hpp"
 #include "shepherd/supervision.hpp"
 
-namespace drover {
+namespace drover::shepherd {
 namespace {
 
 // Beside a task that ran longer than this, new directories cost nothing.
@@ -228,13 +228,16 @@ private:
 };
 
 }  // namespace
+}  // namespace drover::shepherd
+
+namespace drover {
 
 int run_shepherd(const std::vector<std::string>& arguments) {
     try {
         if (!arguments.empty()) refuse("it takes no arguments");
-        ::prctl(PR_SET_NAME, shepherd_process_name);
+        ::prctl(PR_SET_NAME, shepherd::shepherd_process_name);
         if (::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) fail_system("cannot become a subreaper");
-        Shepherd().run();
+        shepherd::Shepherd().run();
         return 0;
     } catch (const std::exception& failure) {
         log_line("a shepherd failed: {}", failure.what());

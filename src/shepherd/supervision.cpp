@@ -15,7 +15,7 @@
 #include "shepherd/processes.hpp"
 #include "shepherd/sweep.hpp"
 
-namespace drover {
+namespace drover::shepherd {
 namespace {
 
 constexpr int max_stop_rounds = 20;
@@ -247,4 +247,4 @@ AttemptResult Supervision::conclude() {
     return {judge(ending_, request_, std::move(tail)), wall_clock_ms(), usage_, std::move(notes_)};
 }
 
-}  // namespace drover
+}  // namespace drover::shepherd

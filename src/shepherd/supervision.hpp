@@ -16,7 +16,7 @@
 #include "shepherd/task_start.hpp"
 #include "shepherd/verdict.hpp"
 
-namespace drover {
+namespace drover::shepherd {
 
 class Supervision {
 public:
@@ -77,4 +77,4 @@ private:
     std::vector<std::string> notes_;
 };
 
-}  // namespace drover
+}  // namespace drover::shepherd

@@ -12,7 +12,7 @@
 #include "base/log.hpp"
 #include "shepherd/processes.hpp"
 
-namespace drover {
+namespace drover::shepherd {
 namespace {
 
 // By number, as old C libraries lack them. They are the same on x86-64, ARM, POWER and RISC-V.
@@ -29,10 +29,12 @@ bool is_this_users(pid_t pid) {
 
 }  // namespace
 
-Sweep::Sweep(std::vector<Footprint> footprints, DurationMs kill_grace_ms, StrayTest is_stray)
-    : footprints_(std::move(footprints)),
-      is_stray_(std::move(is_stray)),
-      kill_at_ms_(steady_clock_ms() + kill_grace_ms) {}
+Sweep::Sweep(std::vector<Footprint> footprints, StrayTest is_stray)
+    : footprints_(std::move(footprints)), is_stray_(std::move(is_stray)) {
+    for (const Footprint& footprint : footprints_) {
+        kill_at_ms_ = std::max(kill_at_ms_, steady_clock_ms() + footprint.kill_grace_ms);
+    }
+}
 
 bool Sweep::step() {
     const DurationMs now = steady_clock_ms();
@@ -75,4 +77,4 @@ void Sweep::signal_if_target(pid_t pid, int signal) const {
     }
 }
 
-}  // namespace drover
+}  // namespace drover::shepherd

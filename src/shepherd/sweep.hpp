@@ -10,7 +10,7 @@
 #include "base/time.hpp"
 #include "shepherd/footprint.hpp"
 
-namespace drover {
+namespace drover::shepherd {
 
 inline constexpr DurationMs sweep_step_ms = 25;
 
@@ -22,7 +22,7 @@ public:
     // Tells of a process that is to go though it bears no mark.
     using StrayTest = std::function<bool(pid_t)>;
 
-    Sweep(std::vector<Footprint> footprints, DurationMs kill_grace_ms, StrayTest is_stray = {});
+    explicit Sweep(std::vector<Footprint> footprints, StrayTest is_stray = {});
 
     // Never waits. Call it every sweep_step_ms until it returns true.
     bool step();
@@ -33,9 +33,9 @@ private:
 
     std::vector<Footprint> footprints_;
     StrayTest is_stray_;
-    DurationMs kill_at_ms_;
+    DurationMs kill_at_ms_ = 0;
     std::set<pid_t> warned_;
     int empty_scans_ = 0;
 };
 
-}  // namespace drover
+}  // namespace drover::shepherd

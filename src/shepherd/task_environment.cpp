@@ -8,7 +8,7 @@
 #include "base/text.hpp"
 #include "model/job_variables.hpp"
 
-namespace drover {
+namespace drover::shepherd {
 namespace {
 
 // Open MPI 4 calls its shared memory transport vader, and 5 calls it sm.
@@ -93,7 +93,8 @@ void add_drover_variables(VariableList& list, const RunAttempt& run,
     }
 }
 
-void add_mpi_variables(VariableList& list, const Request& request, Workspace& workspace) {
+void add_mpi_variables(VariableList& list, const Request& request, Dialect dialect,
+                       Workspace& workspace) {
     if (const std::string_view directory = workspace.memory_directory(); !directory.empty()) {
         for (const std::string_view name : mpi_backing_variables) {
             list.add_unless_submitted(name, directory);
@@ -106,8 +107,9 @@ void add_mpi_variables(VariableList& list, const Request& request, Workspace& wo
     list.add_unless_submitted("OMPI_MCA_hwloc_base_binding_policy", "none");
     // A task that said nothing of CPUs may start more ranks, as it could in a shell.
     if (!request.cpus_stated) list.add_unless_submitted("OMPI_MCA_rmaps_base_oversubscribe", "1");
-    // MPICH starts one rank unless a file gives it more.
-    if (request.cpus > 1 && !list.is_submitted("HYDRA_HOST_FILE")) {
+    // MPICH starts one rank unless a file gives it more. Under a dialect it reads that one's
+    // variables.
+    if (request.cpus > 1 && dialect == Dialect::native && !list.is_submitted("HYDRA_HOST_FILE")) {
         list.add("HYDRA_HOST_FILE", workspace.add_file("hosts", format("localhost:{}\n", ranks)));
     }
 }
@@ -138,7 +140,7 @@ Environment task_variables(const RunAttempt& run, const TaskSurroundings& surrou
         list.add_unless_submitted("OMP_NUM_THREADS", std::to_string(request.cpus));
     }
     list.set_all(run.gpu_variables);
-    add_mpi_variables(list, request, workspace);
+    add_mpi_variables(list, request, surroundings.job.spec.dialect, workspace);
     list.set_all(run.assignment.variables);
     std::size_t number = 0;
     for (const JobFile& file : run.assignment.files) {
@@ -164,4 +166,4 @@ std::vector<char*> layered_environment(const Environment& base, const Environmen
     return pointers;
 }
 
-}  // namespace drover
+}  // namespace drover::shepherd

@@ -9,7 +9,7 @@
 #include "shepherd/messages.hpp"
 #include "shepherd/workspace.hpp"
 
-namespace drover {
+namespace drover::shepherd {
 
 // The context's environment under the job's own variables.
 Environment submitted_environment(const Context& context, const JobSpec& spec);
@@ -28,4 +28,4 @@ Environment task_variables(const RunAttempt& run, const TaskSurroundings& surrou
 // `base` under `overrides`, as exec takes it. The pointers live as long as both.
 std::vector<char*> layered_environment(const Environment& base, const Environment& overrides);
 
-}  // namespace drover
+}  // namespace drover::shepherd

@@ -6,7 +6,7 @@
 #include "shepherd/diagnosis.hpp"
 #include "shepherd/task_environment.hpp"
 
-namespace drover {
+namespace drover::shepherd {
 namespace {
 
 constexpr std::string_view default_search_path = "/usr/local/bin:/usr/bin:/bin";
@@ -93,4 +93,4 @@ StartedTask TaskStarter::start(const RunAttempt& run, Workspace& workspace,
     return task;
 }
 
-}  // namespace drover
+}  // namespace drover::shepherd

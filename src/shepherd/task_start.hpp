@@ -8,7 +8,7 @@
 #include "shepherd/messages.hpp"
 #include "shepherd/workspace.hpp"
 
-namespace drover {
+namespace drover::shepherd {
 
 struct StartedTask {
     pid_t leader = 0;
@@ -41,4 +41,4 @@ private:
     Environment submitted_;
 };
 
-}  // namespace drover
+}  // namespace drover::shepherd

@@ -14,7 +14,7 @@
 #include "model/units.hpp"
 #include "shepherd/diagnosis.hpp"
 
-namespace drover {
+namespace drover::shepherd {
 namespace {
 
 std::string explain_signal(int signal) {
@@ -100,4 +100,4 @@ std::string read_error_tail(const std::string& path, off_t offset) {
     return tail;
 }
 
-}  // namespace drover
+}  // namespace drover::shepherd

@@ -9,7 +9,7 @@
 
 #include "model/attempt.hpp"
 
-namespace drover {
+namespace drover::shepherd {
 
 // Why Drover ended a task that had not ended by itself.
 enum class Intervention : std::uint8_t { cancel, time_limit, out_of_memory, abandon };
@@ -32,4 +32,4 @@ Outcome failure_outcome(Cause cause, std::string detail);
 // The last whole lines after `offset`. Empty for anything but a regular file.
 std::string read_error_tail(const std::string& path, off_t offset);
 
-}  // namespace drover
+}  // namespace drover::shepherd

@@ -12,7 +12,7 @@
 #include "base/files.hpp"
 #include "shepherd/remove_tree.hpp"
 
-namespace drover {
+namespace drover::shepherd {
 namespace {
 
 // File times move in ticks, so a change made at once would not show against the present time.
@@ -55,7 +55,7 @@ PrivateDirectory::~PrivateDirectory() {
 Workspace::Workspace(Footprint footprint, Isolation isolation)
     : footprint_(std::move(footprint)),
       wants_memory_directory_(isolation == Isolation::plain &&
-                              ::access(shared_memory_directory, W_OK) == 0) {}
+                              ::access(footprint_.memory_scratch.c_str(), W_OK) == 0) {}
 
 const std::string& Workspace::temporary_directory() {
     if (!temporary_) temporary_.emplace(footprint_.scratch, footprint_.prefix);
@@ -65,7 +65,7 @@ const std::string& Workspace::temporary_directory() {
 std::string_view Workspace::memory_directory() {
     if (!wants_memory_directory_) return {};
     try {
-        if (!memory_) memory_.emplace(shared_memory_directory, footprint_.prefix);
+        if (!memory_) memory_.emplace(footprint_.memory_scratch, footprint_.prefix);
         return memory_->path();
     } catch (const Error&) {
         return temporary_directory();  // a full /dev/shm is no reason to refuse a task
@@ -94,4 +94,4 @@ std::vector<std::string> Workspace::clean(bool keep_untouched) {
     return left;
 }
 
-}  // namespace drover
+}  // namespace drover::shepherd

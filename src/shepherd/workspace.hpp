@@ -14,7 +14,7 @@
 #include "model/states.hpp"
 #include "shepherd/footprint.hpp"
 
-namespace drover {
+namespace drover::shepherd {
 
 // Tells with one system call whether a directory has changed.
 class DirectoryStamp {
@@ -68,4 +68,4 @@ private:
     std::optional<PrivateDirectory> files_;
 };
 
-}  // namespace drover
+}  // namespace drover::shepherd

@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "shepherd/processes.hpp"
 
-namespace drover {
+namespace drover::worker {
 namespace {
 
 // An empty `controller` stands for cgroup v2.
@@ -95,10 +95,11 @@ std::optional<std::uint64_t> cgroup_memory_room_bytes(const CgroupLimits& limits
     if (!limits.memory_bytes) return std::nullopt;
     const std::string stat = try_read_file(limits.memory_directory + "/memory.stat").value_or("");
     const auto count = [&](std::string_view v1_key, std::string_view v2_key) {
-        return number_after(stat, v1_key).value_or(number_after(stat, v2_key).value_or(0));
+        return shepherd::number_after(stat, v1_key)
+            .value_or(shepherd::number_after(stat, v2_key).value_or(0));
     };
     const std::uint64_t used = count("total_rss", "anon") + count("total_shmem", "shmem");
     return *limits.memory_bytes - std::min(*limits.memory_bytes, used);
 }
 
-}  // namespace drover
+}  // namespace drover::worker

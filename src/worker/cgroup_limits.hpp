@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-namespace drover {
+namespace drover::worker {
 
 struct CgroupLimits {
     std::optional<std::uint32_t> cpus;  // a quota, rounded down but at least 1
@@ -20,4 +20,4 @@ CgroupLimits read_cgroup_limits(const std::string& root);
 // Under the memory limit. The page cache counts as room.
 std::optional<std::uint64_t> cgroup_memory_room_bytes(const CgroupLimits& limits);
 
-}  // namespace drover
+}  // namespace drover::worker

@@ -5,7 +5,7 @@
 #include <optional>
 #include <tuple>
 
-namespace drover {
+namespace drover::worker {
 namespace {
 
 struct NodeRoom {
@@ -55,4 +55,4 @@ std::vector<std::uint32_t> choose_cpus(const std::vector<Cpu>& cpus, std::uint32
     return ids;
 }
 
-}  // namespace drover
+}  // namespace drover::worker

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-namespace drover {
+namespace drover::worker {
 
 struct Cpu {
     std::uint32_t id = 0;
@@ -19,4 +19,4 @@ struct Cpu {
 // CPUs that others leave idle, and then a core of its own for each.
 std::vector<std::uint32_t> choose_cpus(const std::vector<Cpu>& cpus, std::uint32_t count);
 
-}  // namespace drover
+}  // namespace drover::worker

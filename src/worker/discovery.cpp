@@ -13,7 +13,7 @@
 #include "shepherd/processes.hpp"
 #include "worker/enclosing_job.hpp"
 
-namespace drover {
+namespace drover::worker {
 namespace {
 
 constexpr std::size_t max_cpu_ids = 16 * std::size_t{CPU_SETSIZE};
@@ -53,7 +53,8 @@ std::vector<Cpu> read_topology(const Vantage& vantage) {
 }
 
 std::optional<std::uint64_t> meminfo_bytes(const std::string& root, std::string_view key) {
-    const auto kib = number_after(try_read_file(root + "/proc/meminfo").value_or(""), key);
+    const auto kib =
+        shepherd::number_after(try_read_file(root + "/proc/meminfo").value_or(""), key);
     if (!kib) return std::nullopt;
     return *kib * kibibyte;
 }
@@ -154,4 +155,4 @@ std::set<std::uint32_t> busy_cpus(const CpuTimes& before, const CpuTimes& after)
     return busy;
 }
 
-}  // namespace drover
+}  // namespace drover::worker

@@ -13,7 +13,7 @@
 #include "worker/cpu_choice.hpp"
 #include "worker/gpus.hpp"
 
-namespace drover {
+namespace drover::worker {
 
 struct Vantage {
     std::string root;  // goes before every path: empty for this machine, or a sample tree
@@ -50,4 +50,4 @@ CpuTimes read_cpu_times(const std::string& root);
 // Those that worked for more than half the time between two readings.
 std::set<std::uint32_t> busy_cpus(const CpuTimes& before, const CpuTimes& after);
 
-}  // namespace drover
+}  // namespace drover::worker

@@ -4,7 +4,7 @@
 #include "base/text.hpp"
 #include "model/limits.hpp"
 
-namespace drover {
+namespace drover::worker {
 namespace {
 
 // Zero means "all of it" to Slurm, and "not counted" to Drover.
@@ -66,4 +66,4 @@ std::vector<EnclosingJob> enclosing_jobs(const Environment& environment, const s
     return jobs;
 }
 
-}  // namespace drover
+}  // namespace drover::worker

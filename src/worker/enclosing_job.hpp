@@ -10,7 +10,7 @@
 #include "base/environment.hpp"
 #include "base/time.hpp"
 
-namespace drover {
+namespace drover::worker {
 
 struct EnclosingJob {
     std::string scheduler;
@@ -22,4 +22,4 @@ struct EnclosingJob {
 // One for each scheduler whose variables are set.
 std::vector<EnclosingJob> enclosing_jobs(const Environment& environment, const std::string& host);
 
-}  // namespace drover
+}  // namespace drover::worker

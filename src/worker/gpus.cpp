@@ -11,7 +11,7 @@
 #include "base/text.hpp"
 #include "shepherd/processes.hpp"
 
-namespace drover {
+namespace drover::worker {
 namespace {
 
 // access() heeds a device cgroup too, and unlike open() it does not wake the device.
@@ -65,8 +65,8 @@ std::size_t count_amd_devices(const std::string& root) {
     for (const std::string& node : list_directory(nodes)) {
         const std::string properties =
             try_read_file(format("{}/{}/properties", nodes, node)).value_or("");
-        const auto minor = number_after(properties, "drm_render_minor");
-        if (number_after(properties, "simd_count") > 0U && minor &&
+        const auto minor = shepherd::number_after(properties, "drm_render_minor");
+        if (shepherd::number_after(properties, "simd_count") > 0U && minor &&
             may_use_device(format("{}/dev/dri/renderD{}", root, *minor))) {
             ++count;
         }
@@ -113,4 +113,4 @@ Environment gpu_variables(const Gpus& gpus, const Offer& offer, const Placement&
     return variables;
 }
 
-}  // namespace drover
+}  // namespace drover::worker

@@ -8,7 +8,7 @@
 #include "base/environment.hpp"
 #include "model/resources.hpp"
 
-namespace drover {
+namespace drover::worker {
 
 enum class GpuVendor : std::uint8_t { none, nvidia, amd };
 
@@ -25,4 +25,4 @@ Gpus find_gpus(const std::string& root, const Environment& environment);
 // Where the machine has or offers GPUs, a task that holds none sees none.
 Environment gpu_variables(const Gpus& gpus, const Offer& offer, const Placement& placement);
 
-}  // namespace drover
+}  // namespace drover::worker

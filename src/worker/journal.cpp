@@ -12,7 +12,7 @@
 #include "base/log.hpp"
 #include "model/limits.hpp"
 
-namespace drover {
+namespace drover::worker {
 namespace {
 
 constexpr char complete_mark = 'C';
@@ -25,7 +25,8 @@ constexpr DurationMs journal_retry_ms = 1000;
 class JournalReplay {
 public:
     void apply(JournalEntry entry) {
-        for (Footprint& footprint : entry.footprints) footprints_[footprint.prefix] = footprint;
+        for (shepherd::Footprint& footprint : entry.footprints)
+            footprints_[footprint.prefix] = footprint;
         for (const std::string& prefix : entry.cleared) footprints_.erase(prefix);
         for (AttemptStarted& started : entry.started) started_[started.id] = started;
         for (AttemptEnded& ended : entry.ended) ended_[ended.id] = ended;
@@ -42,7 +43,7 @@ public:
     }
 
 private:
-    std::map<std::string, Footprint> footprints_;
+    std::map<std::string, shepherd::Footprint> footprints_;
     std::map<AttemptId, AttemptStarted> started_;
     std::map<AttemptId, AttemptEnded> ended_;
 };
@@ -128,4 +129,4 @@ void Journal::remove() {
     ::unlink(path_.c_str());
 }
 
-}  // namespace drover
+}  // namespace drover::worker

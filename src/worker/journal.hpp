@@ -15,7 +15,7 @@
 #include "model/worker_messages.hpp"
 #include "shepherd/footprint.hpp"
 
-namespace drover {
+namespace drover::worker {
 
 struct JournalHeader {
     std::string store_uuid;  // empty until a server has been reached
@@ -25,7 +25,7 @@ struct JournalHeader {
 };
 
 struct JournalEntry {
-    std::vector<Footprint> footprints;
+    std::vector<shepherd::Footprint> footprints;
     std::vector<std::string> cleared;  // the prefixes of footprints of which nothing is left
     std::vector<AttemptStarted> started;
     std::vector<AttemptEnded> ended;
@@ -41,7 +41,7 @@ struct JournalEntry {
 // What the entries add up to.
 struct JournalContent {
     JournalHeader header;
-    std::vector<Footprint> footprints;
+    std::vector<shepherd::Footprint> footprints;
     WorkerReport attempts;
     bool is_complete = false;
 };
@@ -75,4 +75,4 @@ private:
     DurationMs retry_at_ms_ = 0;
 };
 
-}  // namespace drover
+}  // namespace drover::worker

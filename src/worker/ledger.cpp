@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace drover {
+namespace drover::worker {
 namespace {
 
 constexpr std::uint64_t max_numbered_gpus = 1024;
@@ -94,4 +94,4 @@ void Ledger::mark_cpus(const std::vector<std::uint32_t>& ids, bool taken) {
     }
 }
 
-}  // namespace drover
+}  // namespace drover::worker

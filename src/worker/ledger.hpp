@@ -12,7 +12,7 @@
 #include "model/resources.hpp"
 #include "worker/cpu_choice.hpp"
 
-namespace drover {
+namespace drover::worker {
 
 class Ledger {
 public:
@@ -49,4 +49,4 @@ private:
     std::map<std::string, Held> held_;
 };
 
-}  // namespace drover
+}  // namespace drover::worker

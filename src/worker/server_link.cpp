@@ -12,7 +12,7 @@
 #include "model/limits.hpp"
 #include "wire/unix_socket.hpp"
 
-namespace drover {
+namespace drover::worker {
 namespace {
 
 constexpr DurationMs first_reconnect_delay_ms = 5;
@@ -112,4 +112,4 @@ void ServerLink::on_close(const std::string& reason) {
     retry_later();
 }
 
-}  // namespace drover
+}  // namespace drover::worker

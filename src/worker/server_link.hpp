@@ -10,7 +10,7 @@
 #include "wire/connection.hpp"
 #include "wire/greeting.hpp"
 
-namespace drover {
+namespace drover::worker {
 
 class ServerLink {
 public:
@@ -54,4 +54,4 @@ private:
     DurationMs next_restart_at_ms_ = 0;
 };
 
-}  // namespace drover
+}  // namespace drover::worker

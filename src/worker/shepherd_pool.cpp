@@ -23,7 +23,7 @@
 #include "shepherd/verdict.hpp"
 #include "wire/connection.hpp"
 
-namespace drover {
+namespace drover::worker {
 namespace {
 
 constexpr std::size_t max_idle_shepherds = 256;
@@ -37,11 +37,6 @@ constexpr DurationMs time_limit_margin_ms = 1000;
 
 // For removing a task's files, after which the shepherd is taken to hang.
 constexpr DurationMs max_clean_up_ms = 600'000;
-
-std::string scratch_from_environment() {
-    const auto directory = environment_value("TMPDIR");
-    return directory && directory->starts_with('/') ? *directory : "/tmp";
-}
 
 std::string describe_end(int wait_status) {
     return WIFSIGNALED(wait_status) ? format("was killed by {}", signal_name(WTERMSIG(wait_status)))
@@ -58,16 +53,18 @@ struct ShepherdPool::Slot {
 
     void expect_end() {
         if (must_end_by_ms) return;
-        must_end_by_ms = steady_clock_ms() + kill_grace_ms + max_kill_wait_ms + max_clean_up_ms;
+        must_end_by_ms = steady_clock_ms() + footprint.kill_grace_ms + shepherd::max_kill_wait_ms +
+                         max_clean_up_ms;
         timer.start(nudge_interval_ms);
     }
 
     pid_t pid = 0;
-    Footprint footprint;
+    shepherd::Footprint footprint;
     Isolation isolation = Isolation::plain;
+    std::string scratch_setting;
     std::optional<Connection> connection;
     std::optional<int> wait_status;
-    std::optional<Sweep> sweep;
+    std::optional<shepherd::Sweep> sweep;
     Timer timer;
 
     // What the shepherd has been sent, and has kept.
@@ -76,7 +73,6 @@ struct ShepherdPool::Slot {
 
     std::optional<AttemptId> attempt;
     DurationMs since_ms = 0;  // busy or idle
-    DurationMs kill_grace_ms = 0;
     std::optional<DurationMs> must_end_by_ms;
 };
 
@@ -84,7 +80,6 @@ ShepherdPool::ShepherdPool(EventLoop& loop, Surroundings surroundings, Handlers 
     : loop_(&loop),
       surroundings_(std::move(surroundings)),
       handlers_(std::move(handlers)),
-      default_scratch_(scratch_from_environment()),
       retirement_(loop, [this] { retire_rested(); }) {}
 
 // Shepherds that are left see their sockets close, and clean up by themselves.
@@ -94,39 +89,38 @@ void ShepherdPool::run(TaskLaunch launch, const WorkerSettings& settings,
                        Environment gpu_variables) {
     const AttemptId id = launch.assignment.id;
     const Isolation isolation = launch.job->spec.isolation;
-    const std::string& scratch = settings.scratch.empty() ? default_scratch_ : settings.scratch;
-    Slot* slot = take_idle(isolation, scratch);
+    Slot* slot = take_idle(isolation, settings.scratch);
     try {
-        if (slot == nullptr) slot = &start_shepherd(isolation, scratch);
+        if (slot == nullptr) slot = &start_shepherd(isolation, settings);
     } catch (const Error& error) {
         const std::string detail = format(
             "No shepherd could be started ({}); check ulimit -u and ulimit -n.", error.what());
         return handlers_.on_ended(
-            {id, {failure_outcome(Cause::could_not_start, detail), wall_clock_ms()}});
+            {id, {shepherd::failure_outcome(Cause::could_not_start, detail), wall_clock_ms()}});
     }
     slot->attempt = id;
     slot->since_ms = steady_clock_ms();
-    slot->kill_grace_ms = settings.kill_grace_ms;
+    slot->footprint.kill_grace_ms = settings.kill_grace_ms;
     busy_[id] = slot;
     if (const auto limit_s = launch.assignment.request.time_limit_s) {
         slot->timer.start(*limit_s * ms_per_s + time_limit_margin_ms);
     }
     if (slot->context != launch.context->id) {
         slot->context = launch.context->id;
-        slot->connection->send(encode_message(UseContext{launch.context->context}));
+        slot->connection->send(encode_message(shepherd::UseContext{launch.context->context}));
     }
     if (slot->job.lock() != launch.job) {
         slot->job = launch.job;
-        slot->connection->send(encode_message(UseJob{*launch.job}));
+        slot->connection->send(encode_message(shepherd::UseJob{*launch.job}));
     }
-    slot->connection->send(
-        encode_message(RunAttempt{std::move(launch.assignment), std::move(launch.started.placement),
-                                  std::move(gpu_variables), settings.kill_grace_ms}));
+    slot->connection->send(encode_message(
+        shepherd::RunAttempt{std::move(launch.assignment), std::move(launch.started.placement),
+                             std::move(gpu_variables), settings.kill_grace_ms}));
 }
 
 ShepherdPool::Slot* ShepherdPool::take_idle(Isolation isolation, const std::string& scratch) {
     const auto found = std::find_if(idle_.rbegin(), idle_.rend(), [&](const Slot* slot) {
-        return slot->isolation == isolation && slot->footprint.scratch == scratch;
+        return slot->isolation == isolation && slot->scratch_setting == scratch;
     });
     if (found == idle_.rend()) return nullptr;
     Slot* const slot = *found;
@@ -135,7 +129,8 @@ ShepherdPool::Slot* ShepherdPool::take_idle(Isolation isolation, const std::stri
 }
 
 // It makes nothing until it is set up, and by then it is marked and on record.
-ShepherdPool::Slot& ShepherdPool::start_shepherd(Isolation isolation, const std::string& scratch) {
+ShepherdPool::Slot& ShepherdPool::start_shepherd(Isolation isolation,
+                                                 const WorkerSettings& settings) {
     std::array<int, 2> ends{};
     if (::socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
         fail_system("cannot make a socket");
@@ -150,9 +145,10 @@ ShepherdPool::Slot& ShepherdPool::start_shepherd(Isolation isolation, const std:
 
     auto owned = std::make_unique<Slot>(*loop_, [this](Slot& due) { on_timer(due); });
     Slot& slot = *owned;
-    slot.footprint = new_footprint(scratch, surroundings_.cgroup);
+    slot.footprint = shepherd::new_footprint(settings, surroundings_.cgroup);
     slot.isolation = isolation;
-    if (slot.footprint.marker) apply_marker(*slot.footprint.marker, child.pid());
+    slot.scratch_setting = settings.scratch;
+    if (slot.footprint.marker) shepherd::apply_marker(*slot.footprint.marker, child.pid());
     slot.connection.emplace(
         *loop_, std::move(ours), max_frame_bytes,
         Connection::Handlers{[this, &slot](std::string_view frame) { on_frame(slot, frame); },
@@ -161,8 +157,8 @@ ShepherdPool::Slot& ShepherdPool::start_shepherd(Isolation isolation, const std:
     alive_[slot.pid] = &slot;
     slots_[slot.footprint.prefix] = std::move(owned);
     handlers_.before_start(slot.footprint);
-    slot.connection->send(
-        encode_message(ShepherdSetup{slot.footprint, isolation, surroundings_.state_directory}));
+    slot.connection->send(encode_message(
+        shepherd::ShepherdSetup{slot.footprint, isolation, surroundings_.state_directory}));
     return slot;
 }
 
@@ -170,7 +166,7 @@ void ShepherdPool::command(const AttemptCommand& command) {
     const auto found = busy_.find(command.id);
     if (found == busy_.end() || !found->second->connection) return;
     Slot& slot = *found->second;
-    slot.connection->send(encode_message(ControlAttempt{command}));
+    slot.connection->send(encode_message(shepherd::ControlAttempt{command}));
     if (command.action == AttemptAction::cancel) slot.expect_end();
 }
 
@@ -178,19 +174,19 @@ void ShepherdPool::shut_down(const std::string& reason) {
     shutting_down_ = true;
     for (const auto& [id, slot] : busy_) {
         if (!slot->connection) continue;
-        slot->connection->send(encode_message(AbandonAttempt{reason}));
+        slot->connection->send(encode_message(shepherd::AbandonAttempt{reason}));
         slot->expect_end();
     }
     while (!idle_.empty()) disconnect(*idle_.back());
 }
 
 void ShepherdPool::on_frame(Slot& slot, std::string_view frame) {
-    auto message = decode<MessageFromShepherd>(frame);
+    auto message = decode<shepherd::MessageFromShepherd>(frame);
     if (!slot.attempt) fail(ErrorKind::malformed, "news of no attempt");
-    if (const auto* const memory = std::get_if<MemoryInUse>(&message)) {
+    if (const auto* const memory = std::get_if<shepherd::MemoryInUse>(&message)) {
         return handlers_.on_memory_in_use(*slot.attempt, memory->bytes);
     }
-    auto& over = std::get<AttemptOver>(message);
+    auto& over = std::get<shepherd::AttemptOver>(message);
     end_attempt(slot, std::move(over.result));
     over.shepherd_spent || shutting_down_ || slot.wait_status ? disconnect(slot) : rest(slot);
 }
@@ -229,9 +225,9 @@ void ShepherdPool::disconnect(Slot& slot) {
 void ShepherdPool::reap() {
     int status = 0;
     for (pid_t pid = 0; (pid = ::waitpid(-1, &status, WNOHANG | __WALL)) > 0;) {
-        const auto shepherd = alive_.extract(pid);
-        if (!shepherd) continue;
-        Slot& slot = *shepherd.mapped();
+        const auto entry = alive_.extract(pid);
+        if (!entry) continue;
+        Slot& slot = *entry.mapped();
         slot.wait_status = status;
         // A busy one's result may still be unread. Its socket ends after that.
         slot.attempt ? bury_if_gone(slot) : disconnect(slot);
@@ -242,7 +238,7 @@ void ShepherdPool::on_timer(Slot& slot) {
     if (slot.sweep) return continue_sweep(slot);
     // A child that is stuck before exec holds the shepherd's socket open, even past its death.
     if (slot.wait_status) return disconnect(slot);
-    end_stuck_launch(slot.pid);
+    shepherd::end_stuck_launch(slot.pid);
     if (!slot.must_end_by_ms) return;
     ::kill(slot.pid, steady_clock_ms() < *slot.must_end_by_ms ? SIGCONT : SIGKILL);
     slot.timer.start(nudge_interval_ms);
@@ -253,18 +249,17 @@ void ShepherdPool::bury_if_gone(Slot& slot) {
     if (slot.connection) return slot.timer.start(nudge_interval_ms);
     if (slot.wait_status == 0 && !slot.attempt) return clear(slot);
     log_line("shepherd {} {}; sweeping up after it", slot.pid, describe_end(*slot.wait_status));
-    slot.sweep.emplace(std::vector{slot.footprint}, slot.kill_grace_ms,
-                       [this](pid_t pid) { return is_stray(pid); });
+    slot.sweep.emplace(std::vector{slot.footprint}, [this](pid_t pid) { return is_stray(pid); });
     continue_sweep(slot);
 }
 
 void ShepherdPool::continue_sweep(Slot& slot) {
-    if (!slot.sweep->step()) return slot.timer.start(sweep_step_ms);
+    if (!slot.sweep->step()) return slot.timer.start(shepherd::sweep_step_ms);
     if (slot.attempt) {
         const std::string detail =
             format("The task's shepherd {}; see worker.log in the state directory.",
                    describe_end(*slot.wait_status));
-        end_attempt(slot, {failure_outcome(Cause::worker_lost, detail),
+        end_attempt(slot, {shepherd::failure_outcome(Cause::worker_lost, detail),
                            wall_clock_ms(),
                            {.wall_us = (steady_clock_ms() - slot.since_ms) * us_per_ms}});
     }
@@ -279,19 +274,19 @@ void ShepherdPool::clear(Slot& slot) {
 // A dead shepherd's processes become this one's children, even those that have shed the mark. So do
 // a server that this worker restarted and that server's orphans, but they have the worker's limits.
 bool ShepherdPool::is_stray(pid_t pid) const {
-    const auto status = process_status(pid);
+    const auto status = shepherd::process_status(pid);
     if (!status || status->parent != ::getpid() || alive_.contains(pid)) return false;
-    if (new_marker()) return lock_limits_of(pid) != own_lock_limits();
+    if (shepherd::new_marker()) return shepherd::lock_limits_of(pid) != shepherd::own_lock_limits();
     const std::string_view nul("\0", 1);
     return try_read_file(format("/proc/{}/cmdline", pid)) !=
            join(surroundings_.server_command_line, nul).append(nul);
 }
 
-std::vector<Footprint> ShepherdPool::footprints() const {
-    std::vector<Footprint> all;
+std::vector<shepherd::Footprint> ShepherdPool::footprints() const {
+    std::vector<shepherd::Footprint> all;
     all.reserve(slots_.size());
     for (const auto& [prefix, slot] : slots_) all.push_back(slot->footprint);
     return all;
 }
 
-}  // namespace drover
+}  // namespace drover::worker

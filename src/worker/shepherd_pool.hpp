@@ -13,13 +13,14 @@
 #include "shepherd/messages.hpp"
 #include "worker/worker_state.hpp"
 
-namespace drover {
+namespace drover::worker {
 
 class ShepherdPool {
 public:
     struct Handlers {
-        std::function<void(const Footprint&)> before_start;  // must record it before returning
-        std::function<void(const Footprint&)> on_cleared;
+        std::function<void(const shepherd::Footprint&)>
+            before_start;  // must record it before returning
+        std::function<void(const shepherd::Footprint&)> on_cleared;
         std::function<void(AttemptEnded)> on_ended;  // once for each run(), perhaps within it
         std::function<void(AttemptId, std::uint64_t)> on_memory_in_use;
     };
@@ -45,13 +46,13 @@ public:
     void reap();
 
     [[nodiscard]] bool empty() const { return slots_.empty(); }
-    [[nodiscard]] std::vector<Footprint> footprints() const;
+    [[nodiscard]] std::vector<shepherd::Footprint> footprints() const;
 
 private:
     struct Slot;
 
     Slot* take_idle(Isolation isolation, const std::string& scratch);
-    Slot& start_shepherd(Isolation isolation, const std::string& scratch);
+    Slot& start_shepherd(Isolation isolation, const WorkerSettings& settings);
     void on_frame(Slot& slot, std::string_view frame);
     void end_attempt(Slot& slot, AttemptResult result);
     void rest(Slot& slot);
@@ -66,7 +67,6 @@ private:
     EventLoop* loop_;
     Surroundings surroundings_;
     Handlers handlers_;
-    std::string default_scratch_;
     std::map<std::string, std::unique_ptr<Slot>> slots_;  // by prefix
     std::map<pid_t, Slot*> alive_;
     std::map<AttemptId, Slot*> busy_;
@@ -75,4 +75,4 @@ private:
     bool shutting_down_ = false;
 };
 
-}  // namespace drover
+}  // namespace drover::worker

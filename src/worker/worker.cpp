@@ -14,7 +14,7 @@
 #include "config/launch.hpp"
 #include "shepherd/sweep.hpp"
 
-namespace drover {
+namespace drover::worker {
 namespace {
 
 // Readings are taken only when a task is about to start, and then no more often than this.
@@ -41,21 +41,22 @@ Worker::Worker(const StateDirectory& directory, std::string name, Discovery disc
       alarm_(loop_, [] {}) {}
 
 ShepherdPool::Handlers Worker::pool_handlers() {
-    return {
-        .before_start =
-            [this](const Footprint& footprint) {
-                unwritten_.footprints.push_back(footprint);
-                write_journal();
-            },
-        .on_cleared =
-            [this](const Footprint& footprint) { unwritten_.cleared.push_back(footprint.prefix); },
-        .on_ended =
-            [this](AttemptEnded ended) {
-                unwritten_.ended.push_back(ended);
-                state_.on_ended(std::move(ended));
-            },
-        .on_memory_in_use = [this](AttemptId id,
-                                   std::uint64_t bytes) { state_.on_memory_in_use(id, bytes); }};
+    return {.before_start =
+                [this](const shepherd::Footprint& footprint) {
+                    unwritten_.footprints.push_back(footprint);
+                    write_journal();
+                },
+            .on_cleared =
+                [this](const shepherd::Footprint& footprint) {
+                    unwritten_.cleared.push_back(footprint.prefix);
+                },
+            .on_ended =
+                [this](AttemptEnded ended) {
+                    unwritten_.ended.push_back(ended);
+                    state_.on_ended(std::move(ended));
+                },
+            .on_memory_in_use =
+                [this](AttemptId id, std::uint64_t bytes) { state_.on_memory_in_use(id, bytes); }};
 }
 
 ServerLink::Handlers Worker::link_handlers() {
@@ -86,10 +87,10 @@ void Worker::succeed_predecessor() {
         log_line("sweeping up after {} of an earlier worker",
                  count_of(past.footprints.size(), "shepherd"));
         if (past.header.boot_id != this_boot) {
-            for (Footprint& footprint : past.footprints) footprint.marker.reset();
+            for (shepherd::Footprint& footprint : past.footprints) footprint.marker.reset();
         }
-        Sweep sweep(std::move(past.footprints), WorkerSettings{}.kill_grace_ms);
-        while (!sweep.step()) sleep_ms(sweep_step_ms);
+        shepherd::Sweep sweep(std::move(past.footprints));
+        while (!sweep.step()) sleep_ms(shepherd::sweep_step_ms);
     }
     const bool knows_every_start = past.is_complete && past.header.boot_id == this_boot;
     header_ = {past.header.store_uuid, this_boot,
@@ -205,4 +206,4 @@ void Worker::rewrite_journal() {
                      steady_clock_ms());
 }
 
-}  // namespace drover
+}  // namespace drover::worker

@@ -11,7 +11,7 @@
 #include "worker/shepherd_pool.hpp"
 #include "worker/worker_state.hpp"
 
-namespace drover {
+namespace drover::worker {
 
 class Worker {
 public:
@@ -62,4 +62,4 @@ private:
     bool store_is_gone_ = false;
 };
 
-}  // namespace drover
+}  // namespace drover::worker

@@ -15,7 +15,7 @@
 #include "shepherd/seal.hpp"
 #include "worker/worker.hpp"
 
-namespace drover {
+namespace drover::worker {
 namespace {
 
 // The holder of the role may be dying or leaving.
@@ -48,11 +48,11 @@ void work(const StateDirectory& directory, const std::string& role) {
     Machine& machine = discovery.machine;
     std::optional<std::string> cgroup;
     if (const std::string& own = discovery.cgroup_limits.unified_directory; !own.empty()) {
-        cgroup = claim_delegated_cgroup(own, "/proc");
+        cgroup = shepherd::claim_delegated_cgroup(own, "/proc");
     }
     machine.memory_enforcement = cgroup ? "cgroup" : "sampling";
-    machine.sealing_obstacle = find_sealing_obstacle();
-    if (!new_marker()) {
+    machine.sealing_obstacle = shepherd::find_sealing_obstacle();
+    if (!shepherd::new_marker()) {
         machine.remarks.emplace_back(
             "The hard limit on file locks (ulimit -Hx) is too low to mark processes, so a task's "
             "would survive the death of both its shepherd and the worker.");
@@ -64,17 +64,20 @@ void work(const StateDirectory& directory, const std::string& role) {
 }
 
 }  // namespace
+}  // namespace drover::worker
+
+namespace drover {
 
 int run_worker(const StateDirectory& directory) {
     DaemonStartup startup;
     try {
         log_to_file(directory.file("worker.log"));
-        prepare_worker_process();
+        worker::prepare_worker_process();
         const std::string role = local_worker_role();
-        auto ownership = await_role(directory, role);
+        auto ownership = worker::await_role(directory, role);
         startup.report_ready();
         if (!ownership) return 0;
-        work(directory, role);
+        worker::work(directory, role);
         ownership->release();
         return 0;
     } catch (const std::exception& failure) {

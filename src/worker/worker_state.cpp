@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "model/limits.hpp"
 
-namespace drover {
+namespace drover::worker {
 namespace {
 
 // Unless the settings say otherwise, the machine is short with less than this share or size free.
@@ -214,4 +214,4 @@ std::optional<DurationMs> WorkerState::next_deadline_ms() const {
     return deadline;
 }
 
-}  // namespace drover
+}  // namespace drover::worker

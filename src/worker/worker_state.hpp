@@ -15,7 +15,7 @@
 #include "model/worker_messages.hpp"
 #include "worker/ledger.hpp"
 
-namespace drover {
+namespace drover::worker {
 
 // Each report costs the server a sync, so news that nothing depends on waits this long for more.
 inline constexpr DurationMs report_delay_ms = 10;
@@ -107,4 +107,4 @@ private:
     std::optional<DurationMs> report_at_ms_;
 };
 
-}  // namespace drover
+}  // namespace drover::worker
