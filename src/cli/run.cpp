@@ -16,8 +16,6 @@ namespace drover::cli {
 namespace {
 
 // As in a shell.
-constexpr int exit_cannot_execute = 126;
-constexpr int exit_not_found = 127;
 constexpr int exit_signal_base = 128;
 
 constexpr DurationMs quiet_wait_ms = 1500;
@@ -46,13 +44,7 @@ int report_end(const JobDetails& details) {
     if (summary.is_whole_array || summary.cause != Cause::exit) {
         tell(views::explain(details, wall_clock_ms()).front());
     }
-    if (summary.is_whole_array) return exit_unsuccessful;
-    if (summary.cause == Cause::could_not_start) {
-        return summary.detail.find("not found") != std::string::npos ? exit_not_found
-                                                                     : exit_cannot_execute;
-    }
-    if (summary.signal) return exit_signal_base + *summary.signal;
-    return summary.exit_code.value_or(0) != 0 ? *summary.exit_code : exit_unsuccessful;
+    return views::shell_exit_status(summary);
 }
 
 int run_job(const Invocation& invocation) {

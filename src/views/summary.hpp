@@ -45,6 +45,10 @@ std::string describe_outcome(const Outcome& outcome);
 // "2 CPUs, 8 GiB, 1 GPU".
 std::string describe_request(const Request& request);
 
+// For a job that has ended, as a shell would give it: its code, 128 plus its signal, 127 if its
+// command was not found, 126 if it could not start otherwise. Only success gives 0.
+int shell_exit_status(const Summary& summary);
+
 // The commonest first.
 std::vector<FailureGroup> ranked_failures(const JobProgress& progress);
 
