@@ -1,0 +1,103 @@
+"""What every benchmark needs: a fresh Drover, the spawn floor, and a way to report figures."""
+
+import json
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+SLOTS = 2
+
+
+@dataclass
+class Figure:
+    what: str
+    value: str
+    target: str = ""
+    met: bool | None = None
+
+
+class Instance:
+    """One Drover with a state directory of its own. Commands start in `work`."""
+
+    def __init__(self, prefix: Path, root: Path) -> None:
+        self.prefix = prefix
+        self.work = root
+        self.home = root / "state"
+        self.home.mkdir()
+        (self.home / "config.toml").write_text(f"[local]\ncpus = {SLOTS}\n")
+        self.env = {"PATH": f"{prefix}/bin:/usr/bin:/bin", "HOME": str(root),
+                    "DROVER_HOME": str(self.home)}
+
+    def execute(self, *command: object) -> str:
+        return subprocess.run([str(word) for word in command], env=self.env, cwd=self.work,
+                              check=True, stdout=subprocess.PIPE, text=True).stdout
+
+    def __call__(self, *arguments: object) -> str:
+        return self.execute(self.prefix / "bin" / "drover", *arguments)
+
+    def status(self) -> Any:
+        return json.loads(self("status", "--json"))
+
+    def server_pid(self) -> int:
+        return int(self.status()["server"]["pid"])
+
+
+@dataclass
+class Rig:
+    prefix: Path
+    scratch: Path
+    rounds: int
+
+    @contextmanager
+    def drover(self) -> Iterator[Instance]:
+        with tempfile.TemporaryDirectory(dir=self.scratch) as root:
+            instance = Instance(self.prefix, Path(root))
+            instance("server", "start")
+            try:
+                yield instance
+            finally:
+                instance("server", "stop", "--all")
+
+    def floor_rate(self, tasks: int) -> float:
+        """Tasks a second from threads that do nothing but vfork, exec and wait."""
+        output = subprocess.run(
+            [self.prefix / "spawn_floor", str(tasks), str(SLOTS), "/bin/true"],
+            env={"PATH": "/usr/bin:/bin"}, check=True, stdout=subprocess.PIPE, text=True).stdout
+        return float(output.split()[0])
+
+
+def seconds_taken(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def spread(values: list[float], digits: int = 2) -> str:
+    """The median, and the range."""
+    low, middle, high = min(values), statistics.median(values), max(values)
+    return f"{middle:,.{digits}f} ({low:,.{digits}f} to {high:,.{digits}f})"
+
+
+def status_number(pid: int, field: str, thread: str = "") -> int:
+    """A number from /proc/PID/status, such as VmRSS in KiB."""
+    path = Path(f"/proc/{pid}/task/{thread}/status" if thread else f"/proc/{pid}/status")
+    for line in path.read_text().splitlines():
+        if line.startswith(field + ":"):
+            return int(line.split()[1])
+    raise KeyError(field)
+
+
+def resident_bytes(pid: int) -> int:
+    return status_number(pid, "VmRSS") * 1024
+
+
+def wake_ups(pid: int) -> int:
+    return sum(status_number(pid, "voluntary_ctxt_switches", thread)
+               for thread in os.listdir(f"/proc/{pid}/task"))
