@@ -18,6 +18,7 @@ set(DROVER_SANITIZERS "" CACHE STRING "The value of -fsanitize=, if any")
 include(GNUInstallDirs)
 include(cmake/flags.cmake)
 include(cmake/dependencies.cmake)
+include(cmake/commands.cmake)
 
 # The build tree is laid out like an installed prefix.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

@@ -20,6 +20,7 @@ drover_layer(shepherd model)
 drover_layer(worker shepherd wire config)
 drover_layer(client wire config)
 drover_layer(cli client dialects views)
+drover_layer(compat client dialects views)
 
 target_compile_definitions(drover_base PUBLIC DROVER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(drover_store PRIVATE ${DROVER_SQLITE_ARCHIVE} Threads::Threads ${CMAKE_DL_LIBS})
@@ -28,5 +29,5 @@ target_link_libraries(drover_store PRIVATE ${DROVER_SQLITE_ARCHIVE} Threads::Thr
 set_source_files_properties(base/format.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_executable(drover main.cpp)
-target_link_libraries(drover PRIVATE drover_cli drover_server drover_worker)
+target_link_libraries(drover PRIVATE drover_cli drover_compat drover_server drover_worker)
 install(TARGETS drover)

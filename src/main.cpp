@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cli/cli.hpp"
+#include "compat/compat.hpp"
 #include "config/launch.hpp"
 #include "server/server_main.hpp"
 #include "shepherd/shepherd_main.hpp"
@@ -27,6 +28,8 @@ int main(int argc, char** argv) {
     using namespace drover;
     fill_closed_standard_streams();
     const std::vector<std::string> arguments(argv + std::min(argc, 1), argv + argc);
+    if (const auto status = compat::run(argc > 0 ? argv[0] : "", arguments)) return *status;
+
     const auto has = [&](const char* flag) {
         return std::count(arguments.begin(), arguments.end(), flag) > 0;
     };

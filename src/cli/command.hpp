@@ -58,6 +58,7 @@ std::vector<Command> logs_commands();
 std::vector<Command> control_commands();
 std::vector<Command> doctor_commands();
 std::vector<Command> server_commands();
+std::vector<Command> env_commands();
 
 std::vector<Command> all_commands();
 

@@ -2,8 +2,11 @@
 
 #include <charconv>
 
+#include "base/clock.hpp"
 #include "base/files.hpp"
+#include "base/process.hpp"
 #include "base/text.hpp"
+#include "config/settings.hpp"
 #include "model/job_variables.hpp"
 #include "model/soft_limits.hpp"
 
@@ -20,6 +23,22 @@ std::optional<std::uint32_t> current_umask() {
     std::uint32_t mask = 0;
     std::from_chars(&status[position + label.size()], status.data() + status.size(), mask, octal);
     return mask;
+}
+
+// Service accounts have a shell that runs nothing.
+std::string usable_login_shell() {
+    std::string shell = environment_value("SHELL").value_or("");
+    const bool runs_nothing = shell.ends_with("/nologin") || shell.ends_with("/false");
+    return shell.starts_with('/') && !runs_nothing ? shell : "/bin/bash";
+}
+
+std::vector<JobId> jobs_by_name_or_id(Client& client, std::string_view text) {
+    const auto id = parse_number<JobId>(text);
+    const JobFilter filter = id ? JobFilter{.ids = {*id}}
+                                : JobFilter{.name = std::string(text), .unfinished_only = true};
+    std::vector<JobId> found;
+    client.for_each_job(filter, [&](const JobInfo& job) { found.push_back(job.id); });
+    return found;
 }
 
 }  // namespace
@@ -39,6 +58,19 @@ Context capture_context() {
         if (limit.rlim_cur != RLIM_INFINITY) soft.value = limit.rlim_cur;
     }
     return context;
+}
+
+Submitter gather_submitter(Client& client) {
+    return {.directory = current_directory(),
+            .home = home_directory(),
+            .user = user_name(),
+            .host = host_name(),
+            .login_shell = usable_login_shell(),
+            .context = capture_context(),
+            .now = wall_clock_ms(),
+            .site = load_settings(client.directory()).site,
+            .is_directory = is_directory,
+            .find_jobs = [&client](auto text) { return jobs_by_name_or_id(client, text); }};
 }
 
 }  // namespace drover

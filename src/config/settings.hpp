@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "config/state_directory.hpp"
+#include "model/submitter.hpp"
 #include "model/worker_messages.hpp"
 
 namespace drover {
@@ -29,6 +30,7 @@ struct Settings {
     std::int64_t kill_grace_s = 5;
     std::string scratch;
     LocalSettings local;
+    SiteResources site;
 };
 
 // Sets the keys that `content` has. Refuses a bad one, naming the file and the line.

@@ -75,6 +75,20 @@ void set_local_resource(Settings& settings, std::string_view name, const toml::n
     }
     std::erase_if(settings.local.resources, [&](const auto& other) { return other.name == name; });
     settings.local.resources.push_back(std::move(supply));
+    settings.site.declared.emplace_back(name);
+}
+
+void set_ignorable_resources(Settings& settings, std::string_view /*key*/, const toml::node& node) {
+    if (!node.is_array()) refuse(R"(expected a list of names, such as ["arch"])");
+    for (const toml::node& item : *node.as_array()) {
+        settings.site.ignorable.push_back(toml_text(item, "arch"));
+    }
+}
+
+void set_resource_alias(Settings& settings, std::string_view name, const toml::node& node) {
+    std::erase_if(settings.site.aliases, [&](const auto& other) { return other.name == name; });
+    settings.site.aliases.push_back({std::string(name), toml_text(node, "h_vmem")});
+    check_resource_name(settings.site.aliases.back().meaning);
 }
 
 // A path that ends in "*" takes any key, whose name is passed on.
@@ -103,6 +117,8 @@ constexpr auto config_keys = std::to_array<ConfigKey>({
     {"local.min_free_memory",
      [](auto& s, auto, auto& node) { s.local.min_free_memory_bytes = toml_size_bytes(node); }},
     {"local.resources.*", set_local_resource},
+    {"site.ignore", set_ignorable_resources},
+    {"site.aliases.*", set_resource_alias},
 });
 
 [[noreturn]] void refuse_unknown_key(const std::string& prefix, std::string_view name) {

@@ -1,9 +1,10 @@
 #include "server/dispatch.hpp"
 
 #include <map>
-#include <set>
 #include <utility>
 
+#include "dialects/dialect.hpp"
+#include "dialects/login_shell.hpp"
 #include "model/limits.hpp"
 
 namespace drover::server {
@@ -19,7 +20,8 @@ std::size_t total_bytes(const std::vector<std::string>& texts) {
 
 class OrdersBuilder {
 public:
-    OrdersBuilder(Store& store, Orders first) : store_(&store) {
+    OrdersBuilder(Store& store, const core::World& world, WorkerId worker, Orders first)
+        : store_(&store), world_(&world), worker_(worker) {
         parts_.push_back(std::move(first));
     }
 
@@ -27,7 +29,8 @@ public:
         if (bytes_ > max_orders_bytes) start_part();
         const JobTemplate& job = template_of(assignment.job);
         if (job.spec.has_lines) assignment.line = store_->line(job.id, assignment.index);
-        bytes_ += assignment.line.size();
+        add_dialect_variables(job, assignment);
+        bytes_ += assignment.line.size() + total_bytes(assignment.variables);
         parts_.back().assignments.push_back(std::move(assignment));
     }
 
@@ -37,7 +40,7 @@ private:
     void start_part() {
         parts_.emplace_back();
         job_positions_.clear();
-        contexts_.clear();
+        context_positions_.clear();
         bytes_ = 0;
     }
 
@@ -49,28 +52,50 @@ private:
         job.spec.dependencies.clear();
         bytes_ +=
             job.script.size() + total_bytes(job.spec.command) + total_bytes(job.spec.variables);
-        if (contexts_.insert(job.context).second) {
-            part.contexts.push_back({job.context, store_->context(job.context)});
-            bytes_ += total_bytes(part.contexts.back().context.environment);
-        }
+        wrap_in_login_shell(job, context_of(job.context));
         return job;
     }
 
+    const Context& context_of(ContextId id) {
+        std::vector<SharedContext>& contexts = parts_.back().contexts;
+        const auto [position, is_new] = context_positions_.try_emplace(id, contexts.size());
+        if (is_new) {
+            contexts.push_back({id, store_->context(id)});
+            bytes_ += total_bytes(contexts.back().context.environment);
+        }
+        return contexts[position->second].context;
+    }
+
+    void add_dialect_variables(const JobTemplate& job, Assignment& assignment) {
+        const DialectFunctions* dialect = functions_of(job.spec.dialect);
+        if (dialect == nullptr) return;
+        Dispatch dispatch{.spec = job.spec, .context = context_of(job.context), .now = world_->now};
+        if (const auto worker = world_->workers.find(worker_); worker != world_->workers.end()) {
+            dispatch.host = worker->second.record.machine.host;
+        }
+        if (const core::Job* live = world_->find_job(job.id)) {
+            dispatch.submitted_at = live->progress.submitted_at;
+        }
+        dialect->add_job_variables(dispatch, assignment);
+    }
+
     Store* store_;
+    const core::World* world_;
+    WorkerId worker_;
     std::vector<Orders> parts_;
     std::map<JobId, std::size_t> job_positions_;
-    std::set<ContextId> contexts_;
+    std::map<ContextId, std::size_t> context_positions_;
     std::size_t bytes_ = 0;
 };
 
 }  // namespace
 
-std::vector<Orders> complete_orders(Store& store, const core::World& /*world*/, WorkerId /*worker*/,
+std::vector<Orders> complete_orders(Store& store, const core::World& world, WorkerId worker,
                                     Orders orders) {
     std::vector<Assignment> assignments = std::exchange(orders.assignments, {});
     // A command may concern any of the assignments, so it goes last.
     std::vector<AttemptCommand> commands = std::exchange(orders.commands, {});
-    OrdersBuilder builder(store, std::move(orders));
+    OrdersBuilder builder(store, world, worker, std::move(orders));
     for (Assignment& assignment : assignments) builder.add(std::move(assignment));
     std::vector<Orders> parts = builder.take();
     parts.back().commands = std::move(commands);

@@ -6,12 +6,10 @@
 #include <string_view>
 #include <vector>
 
+#include "model/interpreter.hpp"
 #include "shepherd/launch.hpp"
 
 namespace drover::shepherd {
-
-// A #! line as Linux reads it: the interpreter, and all the rest as one argument. Empty if none.
-std::vector<std::string> interpreter_line(std::string_view script);
 
 // A text file with no #! line, which a shell would run as a script of its own.
 bool is_bare_script(const std::string& path);

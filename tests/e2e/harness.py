@@ -115,6 +115,13 @@ class Drover:
     def start(self, *arguments, **options):
         return self.spawn([self.program, *arguments], **options)
 
+    def use_dialect(self, dialect):
+        """Does `eval "$(drover env DIALECT)"` for every later command."""
+        names = ["PATH", "DROVER_DIALECT", "DRMAA_LIBRARY_PATH"]
+        script = f'eval "$(drover env {dialect})" && printenv {" ".join(names)}'
+        self.env.update(zip(names, self.execute(["sh", "-c", script]).stdout.splitlines()))
+        return self
+
     def json(self, command, *arguments, **options):
         return json.loads(self(command, "--json", *arguments, **options).stdout)
 

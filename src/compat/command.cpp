@@ -1,0 +1,52 @@
+#include "compat/command.hpp"
+
+#include <unistd.h>
+
+#include "base/error.hpp"
+#include "base/fd.hpp"
+#include "base/files.hpp"
+#include "client/submitter.hpp"
+#include "dialects/script.hpp"
+#include "model/limits.hpp"
+
+namespace drover::compat {
+namespace {
+
+constexpr std::size_t output_block_bytes = 64 * kibibyte;
+
+}  // namespace
+
+void Output::print(std::string_view text) {
+    buffer_ += text;
+    if (buffer_.size() >= output_block_bytes) flush();
+}
+
+void Output::print_line(std::string_view text) {
+    print(text);
+    print("\n");
+}
+
+void Output::flush() {
+    const bool written = write_all(STDOUT_FILENO, buffer_);
+    buffer_.clear();
+    if (!written) fail_system("cannot write to standard output");
+}
+
+void Invocation::print_error(std::string_view line) {
+    out.flush();
+    write_all(STDERR_FILENO, format("{}\n", line));
+}
+
+Submitter Invocation::submitter() {
+    return gather_submitter(client);
+}
+
+void load_script(NewJob& job, const std::string& path) {
+    if (path == "-") {
+        set_script(job, read_all(STDIN_FILENO, max_script_bytes, "standard input"), "stdin");
+    } else {
+        set_script(job, read_file(path, max_script_bytes), path);
+    }
+}
+
+}  // namespace drover::compat

@@ -1,0 +1,55 @@
+// What the compatible commands share. Each is a link to drover in libexec/drover/DIALECT.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "client/client.hpp"
+#include "model/submitter.hpp"
+
+namespace drover::compat {
+
+// Standard output in blocks, so that a listing of any length takes little memory and few writes.
+// A failed write is an Error, so that a full disk does not pass for success.
+class Output {
+public:
+    void print(std::string_view text);
+    void print_line(std::string_view text);
+    void flush();
+
+private:
+    std::string buffer_;
+};
+
+struct Invocation {
+    Dialect dialect = Dialect::native;
+    std::string_view name;
+    std::vector<std::string> arguments;
+    Client client;  // connects when it is first used
+    Output out;     // flushed when the command ends; flush it before a wait
+
+    // One line on standard error, after what has been printed so far.
+    void print_error(std::string_view line);
+
+    // Its callbacks use `client`.
+    Submitter submitter();
+};
+
+struct Command {
+    std::string_view name;  // cmake/commands.cmake makes the links
+    int (*run)(Invocation&) = nullptr;
+    // An Error that `run` lets out is printed after `error_prefix`, by default "NAME: ".
+    int failure_status = 1;
+    const char* error_prefix = nullptr;
+};
+
+std::vector<Command> sge_commands();
+std::vector<Command> torque_commands();
+std::vector<Command> pbs_commands();
+std::vector<Command> slurm_commands();
+
+// Makes a file the job's script, as set_script does. "-" is standard input.
+void load_script(NewJob& job, const std::string& path);
+
+}  // namespace drover::compat

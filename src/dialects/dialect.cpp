@@ -1,0 +1,21 @@
+#include "dialects/dialect.hpp"
+
+namespace drover {
+
+const DialectFunctions* functions_of(Dialect dialect) {
+    switch (dialect) {
+        case Dialect::sge:
+            return nullptr;
+        case Dialect::torque:
+            return nullptr;
+        case Dialect::pbs:
+            return nullptr;
+        case Dialect::slurm:
+            return nullptr;
+        case Dialect::native:
+            break;
+    }
+    return nullptr;
+}
+
+}  // namespace drover

@@ -1,0 +1,57 @@
+// What the rest of Drover asks of a dialect: one row of pure functions for each.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/submitter.hpp"
+#include "model/worker_messages.hpp"
+
+namespace drover {
+
+struct Submission {
+    NewJob job;
+    Context context;
+};
+
+// An attempt on its way to a worker. Its index, number and request are in the assignment.
+struct Dispatch {
+    const JobSpec& spec;
+    const Context& context;
+    std::string_view host;  // where it will run
+    TimeMs submitted_at = 0;
+    TimeMs now = 0;
+};
+
+struct DialectFunctions {
+    std::string_view directive_prefix;
+
+    // For DRMAA. `job` has its command, and perhaps a name, a directory, paths, variables, an
+    // array, a hold and a start time. The options in `text` go over those, and the dialect's
+    // defaults fill what is still empty.
+    Submission (*read_native_specification)(NewJob job, std::string_view text, const Submitter&);
+
+    // For `drover submit --script`. Applies the directives of the job's script, whose file is
+    // `name`, and sets the job's dialect. What they do not mention keeps Drover's own default.
+    void (*apply_directives)(Submission&, std::string_view name, const Submitter&);
+
+    // Options of the submitting command that ask for this spec again.
+    std::vector<std::string> (*options_of)(const JobSpec&);
+
+    std::string (*format_id)(const Target&, std::string_view server_host);
+    Target (*parse_id)(std::string_view text);
+
+    // Fills the assignment's variables and files. It runs in the server, and must not throw.
+    void (*add_job_variables)(const Dispatch&, Assignment&);
+};
+
+// Null for Drover's own language, which needs no translating.
+const DialectFunctions* functions_of(Dialect dialect);
+
+const DialectFunctions& sge_functions();
+const DialectFunctions& torque_functions();
+const DialectFunctions& pbs_functions();
+const DialectFunctions& slurm_functions();
+
+}  // namespace drover

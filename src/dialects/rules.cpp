@@ -1,0 +1,161 @@
+#include "dialects/rules.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "dialects/option_table.hpp"
+#include "model/limits.hpp"
+#include "model/placeholders.hpp"
+#include "model/units.hpp"
+
+namespace drover {
+namespace {
+
+// File systems allow 255.
+constexpr std::size_t max_file_stem_bytes = 200;
+
+bool is_control_byte(char byte) {
+    return static_cast<unsigned char>(byte) < ' ' || byte == '\x7f';
+}
+
+std::string_view xml_entity(char byte) {
+    constexpr std::string_view special = "<>&\"\t\n\r";
+    constexpr std::string_view entities = "&lt; &gt; &amp; &quot; &#9; &#10; &#13;";
+    const std::size_t position = special.find(byte);
+    return position == std::string_view::npos ? "" : split(entities, ' ')[position];
+}
+
+}  // namespace
+
+bool is_among_words(std::string_view word, std::string_view words) {
+    const auto all = split_on_spaces(words);
+    return std::ranges::find(all, word) != all.end();
+}
+
+void add_note(std::vector<std::string>& notes, std::string note) {
+    if (std::ranges::find(notes, note) == notes.end()) notes.push_back(std::move(note));
+}
+
+std::optional<std::string_view> find_attribute(const JobSpec& spec, std::string_view name) {
+    for (const Attribute& attribute : spec.attributes) {
+        if (attribute.name == name) return attribute.value;
+    }
+    return std::nullopt;
+}
+
+void set_attribute(JobSpec& spec, std::string_view name, std::string_view value) {
+    Attribute attribute{std::string(name), std::string(value)};
+    std::erase_if(spec.attributes,
+                  [&](const Attribute& old) { return old.name == attribute.name; });
+    spec.attributes.push_back(std::move(attribute));
+}
+
+void MemoryRequests::set(Entry entry) {
+    std::erase_if(entries_, [&](const Entry& old) { return old.name == entry.name; });
+    entries_.push_back(std::move(entry));
+}
+
+void MemoryRequests::set_total(std::string_view name, std::uint64_t bytes) {
+    set({std::string(name), bytes, false});
+}
+
+void MemoryRequests::set_per_slot(std::string_view name, std::uint64_t bytes) {
+    set({std::string(name), bytes, true});
+}
+
+std::optional<std::uint64_t> MemoryRequests::largest_bytes(std::uint64_t slots) const {
+    std::uint64_t largest = 0;
+    for (const Entry& entry : entries_) {
+        const std::uint64_t factor = entry.per_slot ? std::max<std::uint64_t>(slots, 1) : 1;
+        if (entry.bytes > max_amount / factor) {
+            refuse("{} comes to more than the limit of {}", entry.name, format_size(max_amount));
+        }
+        largest = std::max(largest, entry.bytes * factor);
+    }
+    return largest == 0 ? std::nullopt : std::optional(largest);
+}
+
+std::string_view resolve_resource_alias(const SiteResources& site, std::string_view name) {
+    for (const ResourceAlias& alias : site.aliases) {
+        if (alias.name == name) return alias.meaning;
+    }
+    return name;
+}
+
+bool request_site_resource(JobSpec& spec, const SiteResources& site, std::string_view name,
+                           std::string_view value, std::uint64_t slots) {
+    if (std::ranges::find(site.ignorable, name) != site.ignorable.end()) {
+        note_no_effect(spec.notes,
+                       value.empty() ? std::string(name) : format("{}={}", name, value));
+        return true;
+    }
+    if (name != gpus_resource && std::ranges::find(site.declared, name) == site.declared.end()) {
+        return false;
+    }
+    const auto amount = parse_number<std::uint64_t>(value.empty() ? "1" : value);
+    if (!amount || *amount > max_amount / std::max<std::uint64_t>(slots, 1)) {
+        refuse("{} is not an amount of {}; give a whole number", in_quotes(value), name);
+    }
+    spec.request.set_amount(name, *amount * slots);
+    return true;
+}
+
+Context full_context(const Submitter& submitter) {
+    Context context = submitter.context;
+    const auto supply = [&](std::string_view name, std::string_view value) {
+        if (!find_variable(context.environment, name))
+            set_variable(context.environment, name, value);
+    };
+    supply("HOME", submitter.home);
+    supply("USER", submitter.user);
+    supply("LOGNAME", submitter.user);
+    supply("SHELL", submitter.login_shell);
+    return context;
+}
+
+Context minimal_context(const Submitter& submitter) {
+    Context context = full_context(submitter);
+    std::erase_if(context.environment, [](const std::string& entry) {
+        return !is_among_words(variable_name(entry),
+                               "HOME USER LOGNAME SHELL PATH DROVER_DIALECT DRMAA_LIBRARY_PATH");
+    });
+    return context;
+}
+
+std::string safe_file_name(std::string_view name) {
+    std::string safe;
+    while (!name.empty() && safe.size() < max_file_stem_bytes) {
+        const std::size_t length = std::max<std::size_t>(utf8_length(name), 1);
+        const bool is_unsafe = name.front() == '/' || is_control_byte(name.front());
+        safe += is_unsafe ? "_" : name.substr(0, length);
+        name.remove_prefix(length);
+    }
+    return escape_placeholders(safe);
+}
+
+std::string escape_xml(std::string_view text) {
+    std::string escaped;
+    escaped.reserve(text.size());
+    while (!text.empty()) {
+        const std::size_t length = utf8_length(text);
+        const std::string_view character = text.substr(0, std::max<std::size_t>(length, 1));
+        if (const std::string_view entity = xml_entity(text.front()); !entity.empty()) {
+            escaped += entity;
+        } else if (length == 0 || is_control_byte(text.front()) || character == "\xef\xbf\xbe" ||
+                   character == "\xef\xbf\xbf") {
+            for (const char byte : character)
+                escaped += format("\\x{:02x}", static_cast<unsigned char>(byte));
+        } else {
+            escaped += character;
+        }
+        text.remove_prefix(character.size());
+    }
+    return escaped;
+}
+
+std::string format_clock(std::int64_t seconds) {
+    return format("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
+}
+
+}  // namespace drover

@@ -1,0 +1,72 @@
+// What every dialect does alike. docs/compatibility.md tells it for users.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/submitter.hpp"
+
+namespace drover {
+
+// `words` has spaces between.
+bool is_among_words(std::string_view word, std::string_view words);
+
+// Once, however often it is said.
+void add_note(std::vector<std::string>& notes, std::string note);
+
+std::optional<std::string_view> find_attribute(const JobSpec& spec, std::string_view name);
+void set_attribute(JobSpec& spec, std::string_view name, std::string_view value);
+
+// Memory under several names, some of them per slot, while the slots may not be known yet.
+class MemoryRequests {
+public:
+    // Replaces an earlier value of the same name, so that a command line can lower a directive.
+    void set_total(std::string_view name, std::uint64_t bytes);
+    void set_per_slot(std::string_view name, std::uint64_t bytes);
+
+    // Nothing if all are 0. Refuses more than a job can have.
+    [[nodiscard]] std::optional<std::uint64_t> largest_bytes(std::uint64_t slots) const;
+
+private:
+    struct Entry {
+        std::string name;
+        std::uint64_t bytes = 0;
+        bool per_slot = false;
+    };
+    void set(Entry entry);
+
+    std::vector<Entry> entries_;
+};
+
+// What the site's alias stands for, or `name` itself.
+std::string_view resolve_resource_alias(const SiteResources& site, std::string_view name);
+
+// For a name that is not the dialect's own, once aliases are resolved. An ignorable one becomes a
+// note, and a declared one a request for `value` times `slots`. False if it is neither: the dialect
+// then refuses it in its own words, followed by unknown_resource_advice.
+bool request_site_resource(JobSpec& spec, const SiteResources& site, std::string_view name,
+                           std::string_view value, std::uint64_t slots = 1);
+
+inline constexpr std::string_view unknown_resource_advice =
+    "declare it under [site] in Drover's config.toml";
+
+// Adds HOME, USER, LOGNAME and SHELL where the submitter's environment lacks them.
+Context full_context(const Submitter& submitter);
+
+// Only those four, PATH, and what `drover env` set; with the submitter's umask and limits.
+Context minimal_context(const Submitter& submitter);
+
+// A job's name as a part of a file's name: no slash or control character, short enough to leave
+// room for a suffix, and with placeholders escaped.
+std::string safe_file_name(std::string_view name);
+
+// For elements and attributes. What XML cannot hold is spelled out, as \x1b.
+std::string escape_xml(std::string_view text);
+
+// "01:30:00"; the hours do not wrap.
+std::string format_clock(std::int64_t seconds);
+
+}  // namespace drover
