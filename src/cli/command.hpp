@@ -56,6 +56,7 @@ std::vector<Command> wait_commands();
 std::vector<Command> inspect_commands();
 std::vector<Command> logs_commands();
 std::vector<Command> control_commands();
+std::vector<Command> alter_commands();
 std::vector<Command> doctor_commands();
 std::vector<Command> server_commands();
 std::vector<Command> env_commands();

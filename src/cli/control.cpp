@@ -1,14 +1,34 @@
-// cancel, hold, release, suspend, resume and retry.
+// cancel, hold, release, suspend, resume, retry, requeue and signal.
 #include <nlohmann/json.hpp>
 
+#include "base/process.hpp"
+#include "base/text.hpp"
 #include "cli/command.hpp"
 #include "cli/output.hpp"
 
 namespace drover::cli {
 namespace {
 
-int control(const Invocation& invocation) {
+// The signal is the value of --signal, or else the first operand.
+SignalChoice take_signal(Invocation& invocation) {
+    std::vector<std::string>& operands = invocation.arguments.operands;
+    auto name = invocation.value("--signal");
+    if (!name) {
+        if (operands.size() < (invocation.has("--all") ? 1U : 2U)) {
+            refuse("signal takes a signal and job ids, as in `drover signal USR1 42`");
+        }
+        name = operands.front();
+        operands.erase(operands.begin());
+    }
+    const auto number = signal_named(*name);
+    if (!number) refuse("{} is not a signal; write USR1, SIGTERM or 10", in_quotes(*name));
+    return {*number, invocation.has("--leader")};
+}
+
+int control(const Invocation& given) {
+    Invocation invocation = given;
     ControlRequest request{.action = *enum_named<Control>(invocation.command)};
+    if (request.action == Control::signal) request.signal = take_signal(invocation);
     if (invocation.has("--force")) request.action = Control::abandon;
     if (request.action == Control::retry && invocation.arguments.operands.empty()) {
         refuse("retry takes job ids, as in `drover retry 42`");
@@ -62,6 +82,13 @@ std::vector<Command> control_commands() {
         "drover retry 42");
     retry.usages.pop_back();
     retry.options = {json_option};
+    Command signal = control_command("signal", "send a signal to running jobs",
+                                     "Sends a signal to every process of a job or task.",
+                                     "drover signal USR1 42");
+    signal.usages = {"[OPTIONS] SIGNAL ID...", "[OPTIONS] SIGNAL --all"};
+    signal.options.push_back({"--signal -s", "SIGNAL", "another way to name the signal"});
+    signal.options.push_back(
+        {"--leader", "", "only to the job's first process, such as its script"});
     return {
         cancel,
         control_command("hold", "keep jobs from starting",
@@ -77,6 +104,11 @@ std::vector<Command> control_commands() {
         control_command("resume", "let suspended jobs go on", "Lets suspended tasks go on.",
                         "drover resume 42"),
         retry,
+        control_command(
+            "requeue", "start running jobs over",
+            "Ends running tasks as a cancel does, and queues them again, using no retry.",
+            "drover requeue 42"),
+        signal,
     };
 }
 

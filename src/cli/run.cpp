@@ -6,6 +6,7 @@
 #include "base/files.hpp"
 #include "cli/job_builder.hpp"
 #include "cli/output.hpp"
+#include "client/interactive.hpp"
 #include "client/interruption.hpp"
 #include "client/output_relay.hpp"
 #include "client/submitter.hpp"
@@ -47,7 +48,25 @@ int report_end(const JobDetails& details) {
     return views::shell_exit_status(summary);
 }
 
+int run_attached_job(Invocation invocation) {
+    for (const char* option : {"--input", "--output", "--error"}) {
+        if (invocation.has(option))
+            refuse("an interactive job uses this command's streams, not {}", option);
+    }
+    const bool has_terminal = invocation.has("--pty");
+    std::vector<std::string>& command = invocation.arguments.operands;
+    if (has_terminal && command.empty()) command = {environment_value("SHELL").value_or("/bin/sh")};
+    Client client;
+    InteractiveOptions options{.terminal = has_terminal};
+    options.on_submitted = [&](JobId id) {
+        if (::isatty(STDERR_FILENO) == 1) tell_if_slow_to_start(client, {id});
+    };
+    return report_end(
+        run_interactively(client, JobBuilder().build(invocation), capture_context(), options));
+}
+
 int run_job(const Invocation& invocation) {
+    if (invocation.has("--pty") || invocation.has("--stdin")) return run_attached_job(invocation);
     NewJob job = JobBuilder().build(invocation);
     Client client({.on_server_stopped = [] {
         tell("the server was stopped; waiting for it to start again");
@@ -90,8 +109,12 @@ std::vector<Command> run_commands() {
         .description =
             "Submits a job, shows its output as it comes, and exits with its status. Ctrl-C\n"
             "cancels the job. No output file is left unless --output asks for one.",
-        .examples = {"drover run --cpus 2 --mem 1G -- make -j2"},
-        .options = with_job_options({script_option}),
+        .examples = {"drover run --cpus 2 --mem 1G -- make -j2",
+                     "drover run --pty --gpus 1 -- bash"},
+        .options = with_job_options(
+            {script_option,
+             {"--pty", "", "on a terminal, with input, window size and signals passed through"},
+             {"--stdin", "", "the same on pipes, as part of a pipeline"}}),
         .run = run_job,
         .operand_rule = OperandRule::end_options,
     }};

@@ -9,7 +9,7 @@
 
 namespace drover {
 
-Interruption::Interruption() {
+Interruption::Interruption(std::initializer_list<int> more_signals) {
     sigset_t set;
     ::sigemptyset(&set);
     for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE}) {
@@ -19,6 +19,7 @@ Interruption::Interruption() {
         if (action.sa_handler != SIG_IGN || signal == SIGINT || signal == SIGPIPE)
             ::sigaddset(&set, signal);
     }
+    for (const int signal : more_signals) ::sigaddset(&set, signal);
     ::pthread_sigmask(SIG_BLOCK, &set, nullptr);
     signals_.reset(::signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC));
     if (!signals_) fail_system("cannot watch signals");

@@ -1,6 +1,7 @@
 // Ctrl-C and its kin, for commands that must cancel their job before they go.
 #pragma once
 
+#include <initializer_list>
 #include <optional>
 
 #include "base/fd.hpp"
@@ -12,7 +13,7 @@ namespace drover {
 // Make it before any thread.
 class Interruption {
 public:
-    Interruption();
+    explicit Interruption(std::initializer_list<int> more_signals = {});
 
     [[nodiscard]] int descriptor() const { return signals_.get(); }
 

@@ -18,6 +18,12 @@ std::size_t total_bytes(const std::vector<std::string>& texts) {
     return bytes;
 }
 
+// The shepherd's child sees Drover's own executable there, on whichever host it runs.
+void attach_to_stream(JobSpec& spec) {
+    spec.command.insert(spec.command.begin(), {"/proc/self/exe", "--role=attach", spec.stream,
+                                               spec.terminal ? "terminal" : "pipes"});
+}
+
 class OrdersBuilder {
 public:
     OrdersBuilder(Store& store, const core::World& world, WorkerId worker, Orders first)
@@ -50,6 +56,7 @@ private:
         if (!is_new) return part.jobs[position->second];
         JobTemplate& job = part.jobs.emplace_back(store_->job_template(id));
         job.spec.dependencies.clear();
+        if (!job.spec.stream.empty()) attach_to_stream(job.spec);
         bytes_ +=
             job.script.size() + total_bytes(job.spec.command) + total_bytes(job.spec.variables);
         wrap_in_login_shell(job, context_of(job.context));

@@ -32,6 +32,7 @@ void Server::drop_peer(PeerId id, const std::string& reason) {
     const Peer& peer = entry.mapped();
     if (!reason.empty()) log_line("dropped process {}: {}", peer.pid, reason);
     waits_.remove(id);
+    if (peer.stream) leave_stream(*peer.stream);
     if (peer.kind == PeerKind::client) --client_count_;
     if (!peer.worker) return;
     log_line("worker {} has left", *peer.worker);
@@ -51,6 +52,7 @@ void Server::deliver(PeerId id, const std::string& message) {
 void Server::on_frame(PeerId id, std::string_view frame) {
     const auto kind = peers_.at(id).kind;
     if (!kind) return on_greeting(id, decode<Greeting>(frame));
+    if (const auto& stream = peers_.at(id).stream) return relay_stream_frame(*stream, frame);
     if (kind == PeerKind::client) return on_request(id, frame);
     std::visit([&](const auto& message) { on_worker_message(id, message); },
                decode<WorkerMessage>(frame));

@@ -20,6 +20,9 @@
 
 namespace drover::server {
 
+// A stream's name, and whether this is the job's end of it.
+using StreamKey = std::pair<std::string, bool>;
+
 class Server {
 public:
     Server(const StateDirectory& directory, Ownership& ownership, bool leaves_when_idle);
@@ -34,6 +37,7 @@ private:
         std::optional<PeerKind> kind;  // once it has greeted
         std::optional<Timer> greeting_deadline;
         std::optional<WorkerId> worker;  // once it has said hello
+        std::optional<StreamKey> stream;
         bool awaits_answer = false;
         bool request_writes = false;
     };
@@ -55,6 +59,11 @@ private:
     void on_greeting(PeerId id, const Greeting& greeting);
     void on_worker_message(PeerId id, const WorkerHello& hello);
     void on_worker_message(PeerId id, const WorkerReport& report);
+
+    // streams.cpp
+    void handle(PeerId id, JoinStream request);
+    void relay_stream_frame(const StreamKey& from, std::string_view frame);
+    void leave_stream(const StreamKey& key);
 
     // requests.cpp
     void on_request(PeerId id, std::string_view frame);
@@ -84,6 +93,7 @@ private:
     Waits waits_;
     Retention retention_;
     std::map<PeerId, Peer> peers_;
+    std::map<StreamKey, PeerId> stream_ends_;
     PeerId next_peer_id_ = 1;
     std::size_t client_count_ = 0;
     std::optional<Listener> listener_;

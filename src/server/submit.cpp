@@ -123,14 +123,17 @@ Submitted submit_jobs(Ledger& ledger, SubmitRequest request) {
 }
 
 Done alter_job(Ledger& ledger, AlterRequest request) {
-    const JobSpec old = require_job(ledger, {request.job}).spec;
+    const auto [id, old, progress] = require_job(ledger, {request.job});
     core::Job* job = ledger.world().find_job(request.job);
-    if (job == nullptr) fail(ErrorKind::wrong_state, "job {} has ended", request.job);
+    // One that has failed may be retried.
+    if (job == nullptr && progress.failed == 0)
+        fail(ErrorKind::wrong_state, "job {} has ended", id);
     if (encode(request.spec) == encode(old)) return {.changed = false};
 
     const auto fixed_parts = [](const JobSpec& spec) {
         return encode(JobSpec{.command = spec.command,
                               .has_script = spec.has_script,
+                              .stream = spec.stream,
                               .array = spec.array,
                               .has_lines = spec.has_lines,
                               .hold = spec.hold,
@@ -147,8 +150,9 @@ Done alter_job(Ledger& ledger, AlterRequest request) {
     const auto files = [](const JobSpec& spec) {
         return std::tie(spec.directory, spec.output, spec.error);
     };
-    const bool changes_grant = request.spec.request != old.request && job->progress.pending.empty();
-    if (job->progress.started_at && (changes_grant || files(request.spec) != files(old))) {
+    const bool changes_grant =
+        request.spec.request != old.request && progress.pending.empty() && progress.failed == 0;
+    if (progress.started_at && (changes_grant || files(request.spec) != files(old))) {
         fail(ErrorKind::wrong_state,
              "job {} has started, and keeps the resources and files that it was given",
              request.job);
@@ -160,7 +164,7 @@ Done alter_job(Ledger& ledger, AlterRequest request) {
     check_grantable(ledger.world(), request.spec);
 
     ledger.store().replace_spec(request.job, request.spec);
-    core::adopt_spec(ledger.world(), *job, request.spec);
+    if (job != nullptr) core::adopt_spec(ledger.world(), *job, request.spec);
     ledger.world().record({request.job}, EventKind::altered);
     return {};
 }

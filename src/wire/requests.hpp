@@ -10,6 +10,7 @@
 
 #include "model/job_info.hpp"
 #include "wire/greeting.hpp"
+#include "wire/stream.hpp"
 
 namespace drover {
 
@@ -181,6 +182,6 @@ struct StopRequest {
 
 using ClientRequest =
     std::variant<SubmitRequest, ControlRequest, AlterRequest, WaitRequest, AwaitedRequest,
-                 ShowRequest, ListRequest, TasksRequest, StatusRequest, StopRequest>;
+                 JoinStream, ShowRequest, ListRequest, TasksRequest, StatusRequest, StopRequest>;
 
 }  // namespace drover

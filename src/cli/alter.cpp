@@ -1,0 +1,60 @@
+#include <algorithm>
+#include <array>
+
+#include "base/clock.hpp"
+#include "base/files.hpp"
+#include "cli/command.hpp"
+#include "dialects/native.hpp"
+
+namespace drover::cli {
+namespace {
+
+constexpr auto fixed_options = std::to_array<std::string_view>(
+    {"--hold", "--array", "--each-line", "--after", "--after-any", "--after-failure"});
+
+int alter(const Invocation& invocation) {
+    const std::vector<Target> targets = invocation.targets();
+    if (targets.empty() || invocation.arguments.options.empty()) {
+        refuse("alter takes job ids and what to change, as in `drover alter 42 --mem 8G`");
+    }
+    Client client;
+    std::vector<AlterRequest> requests;
+    for (const Target& target : targets) {
+        if (target.task) refuse("the tasks of an array are altered together; write {}", target.job);
+        native::Draft draft = native::new_draft(current_directory(), wall_clock_ms());
+        draft.job.spec = client.show(target).job.spec;
+        for (const ParsedOption& option : invocation.arguments.options)
+            native::apply_option(draft, option);
+        if (const auto cap = invocation.value("--max-running")) {
+            native::apply_option(draft, {"--array", "%" + *cap});
+        }
+        requests.push_back({target.job, std::move(draft.job.spec)});
+    }
+    for (const AlterRequest& request : requests) client.alter(request);
+    return 0;
+}
+
+}  // namespace
+
+std::vector<Command> alter_commands() {
+    std::vector<OptionSyntax> options{
+        {"--max-running", "N", "how many tasks of an array run at a time"}};
+    for (const OptionSyntax& option : native::job_option_syntax()) {
+        if (std::count(fixed_options.begin(), fixed_options.end(), option.name()) == 0)
+            options.push_back(option);
+    }
+    return {{
+        .name = "alter",
+        .usages = {"ID... OPTIONS"},
+        .summary = "change what a job asks for",
+        .description =
+            "Changes a job for the tasks that have not started. Running tasks keep what they were\n"
+            "granted. A job that has failed can be given more, and then retried.",
+        .examples = {"drover alter 42 --priority 10",
+                     "drover alter 42 --mem 8G && drover retry 42"},
+        .options = options,
+        .run = alter,
+    }};
+}
+
+}  // namespace drover::cli

@@ -1,0 +1,44 @@
+// A command on a new pseudo-terminal, or on three pipes, in a session of its own.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/fd.hpp"
+#include "wire/stream.hpp"
+
+namespace drover {
+
+class AttachedCommand {
+public:
+    // For a process with one thread.
+    AttachedCommand(const std::vector<std::string>& command,
+                    const std::optional<TerminalState>& terminal);
+    AttachedCommand(const AttachedCommand&) = delete;
+    AttachedCommand& operator=(const AttachedCommand&) = delete;
+    ~AttachedCommand();
+
+    // Non-blocking; empty once closed. A terminal has no separate `error`.
+    Fd input;
+    Fd output;
+    Fd error;
+
+    void resize(const TerminalState& terminal) const;
+
+    // To the terminal's foreground, or else to the command's process group.
+    void signal(int number) const;
+    void hang_up() const;
+
+    // The wait status, once it has ended.
+    std::optional<int> status();
+
+private:
+    Fd terminal_;
+    pid_t pid_ = 0;
+    std::optional<int> status_;
+};
+
+}  // namespace drover

@@ -1,0 +1,38 @@
+// One end of a byte stream with its connection, for a poll() loop. It reconnects by itself.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "client/client.hpp"
+#include "wire/stream.hpp"
+
+namespace drover {
+
+class StreamLink {
+public:
+    StreamLink(Client& client, JoinStream identity)
+        : client_(&client), identity_(std::move(identity)) {}
+
+    StreamEnd& end() { return end_; }
+
+    // Sends what is due, and returns the descriptor to wait on. Blocks while there is no server.
+    int flush();
+
+    // For when that descriptor is readable.
+    std::vector<Packet> receive();
+
+    // Sends what one read of `source` gives. Returns its size; 0 at the end, nothing if it would
+    // block.
+    std::optional<std::size_t> send_from(int source, PacketKind kind);
+
+private:
+    void disconnect();
+
+    Client* client_;
+    JoinStream identity_;
+    std::optional<Channel> channel_;
+    StreamEnd end_;
+};
+
+}  // namespace drover
