@@ -25,9 +25,6 @@ std::string explain_signal(int signal) {
         case SIGXFSZ:
             return "The task reached the file size limit that it took from its submitter; raise "
                    "ulimit -f and submit it again.";
-        case SIGKILL:
-            return "No limit of Drover's was reached; if nobody sent the signal, look in dmesg "
-                   "for the kernel's out-of-memory killer.";
         case SIGILL:
             return "The program may be built for a newer processor; rebuild it on this machine.";
         default:
@@ -42,7 +39,7 @@ Outcome judge_intervention(const Ending& ending, const Request& request) {
         case Intervention::time_limit:
             return failure_outcome(
                 Cause::time_limit,
-                format("The task reached its time limit of {}; ask for more with --time.",
+                format("The task was allowed {}; ask for more with --time.",
                        format_duration(request.time_limit_s.value_or(0) * ms_per_s)));
         case Intervention::out_of_memory:
             return failure_outcome(
