@@ -141,7 +141,7 @@ std::string attempts_text(const JobDetails& details, const Summary& summary) {
             attempt.result ? describe_outcome(attempt.result->outcome)
                            : std::string(name_of(attempt.state())));
         text +=
-            grant_text(asked, &attempt,
+            grant_text(attempt.request, &attempt,
                        attempt.result ? std::optional(attempt.result->usage) : std::nullopt, false);
     }
     return text;

@@ -78,10 +78,20 @@ Lines explain_stranding(const JobInfo& job) {
                parent)};
 }
 
+std::string doubled_limit(const Summary& summary) {
+    const Request& had = summary.latest->request;
+    if (summary.cause == Cause::time_limit) {
+        return "--time " + format_duration(2 * had.time_limit_s.value_or(1) * ms_per_s);
+    }
+    const std::uint64_t peak_bytes = summary.usage ? summary.usage->peak_memory_bytes : 0;
+    return "--mem " + format_size_option(2 * had.memory_bytes.value_or(peak_bytes));
+}
+
 std::string next_step_after_failure(const Summary& summary) {
     const std::string id = format_target(summary.target);
     if (summary.cause == Cause::out_of_memory || summary.cause == Cause::time_limit) {
-        return format("`drover show {}` puts what it asked for beside what it used.", id);
+        return format("To run it again with more: drover alter {} {} && drover retry {}",
+                      summary.target.job, doubled_limit(summary), id);
     }
     if (summary.cause == Cause::could_not_start || summary.cause == Cause::worker_lost) {
         return format("`drover retry {}` runs it again.", id);
