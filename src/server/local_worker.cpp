@@ -7,14 +7,14 @@
 #include "base/log.hpp"
 #include "base/process.hpp"
 #include "config/launch.hpp"
+#include "config/ownership.hpp"
 
 namespace drover::server {
 namespace {
 
 constexpr DurationMs first_launch_pause_ms = 50;
-constexpr DurationMs launch_pause_step_ms = 1000;
 constexpr DurationMs max_launch_pause_ms = 30'000;
-constexpr int launches_before_complaint = 3;
+constexpr DurationMs launch_pause_worth_telling_ms = 5000;
 
 }  // namespace
 
@@ -24,7 +24,7 @@ LocalWorkerLauncher::LocalWorkerLauncher(EventLoop& loop, StateDirectory directo
 }
 
 void LocalWorkerLauncher::on_joined() {
-    launches_ = 0;
+    pause_ms_ = 0;
     timer_.stop();
 }
 
@@ -33,10 +33,11 @@ void LocalWorkerLauncher::on_left() {
 }
 
 void LocalWorkerLauncher::launch() {
-    ++launches_;
-    timer_.start(std::min(launch_pause_step_ms * launches_, max_launch_pause_ms));
+    pause_ms_ = std::clamp(2 * pause_ms_, first_launch_pause_ms, max_launch_pause_ms);
+    timer_.start(pause_ms_);
     try {
-        // If one is alive already, the newcomer leaves at once.
+        // One that is alive is about to connect, or to leave.
+        if (read_role(directory_, local_worker_role()).status == RoleStatus::held_here) return;
         start_daemon_without_waiting(executable_path(), worker_command_line(directory_));
     } catch (const Error& error) {
         log_line("cannot start the local worker: {}", error.what());
@@ -44,7 +45,7 @@ void LocalWorkerLauncher::launch() {
 }
 
 std::optional<std::string> LocalWorkerLauncher::problem() const {
-    if (launches_ < launches_before_complaint) return std::nullopt;
+    if (pause_ms_ < launch_pause_worth_telling_ms) return std::nullopt;
     return format("the local worker does not connect; see {}", directory_.file("worker.log"));
 }
 

@@ -24,7 +24,7 @@ private:
 
     StateDirectory directory_;
     Timer timer_;
-    int launches_ = 0;  // since one last joined
+    DurationMs pause_ms_ = 0;  // doubles until one joins
 };
 
 }  // namespace drover::server

@@ -1,0 +1,65 @@
+"""Includes run one way: each folder of src/ sees only itself and the layers below it."""
+
+import re
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[2] / "src"
+
+FRONT_END = {"client", "dialects", "views"}
+MAY_INCLUDE = {
+    "base": set(),
+    "model": {"base"},
+    "config": {"model"},
+    "core": {"model"},
+    "wire": {"model"},
+    "store": {"model"},
+    "views": {"model"},
+    "dialects": {"model"},
+    "server": {"core", "store", "wire", "dialects", "config"},
+    "shepherd": {"model"},
+    "worker": {"shepherd", "wire", "config"},
+    "client": {"wire", "config"},
+    "cli": FRONT_END,
+    "compat": FRONT_END,
+    "drmaa": FRONT_END,
+}
+
+# What would give the core I/O, a clock, threads or chance.
+IMPURE = re.compile(
+    r"base/(clock|daemon|environment|event_loop|fd|files|frames|log|random|spawn)\.hpp"
+    r"|<(.*\.h|chrono|cstdio|ctime|filesystem|[a-z]*stream|mutex|random|thread)>")
+
+
+def visible_from(layer):
+    return {layer}.union(*(visible_from(lower) for lower in MAY_INCLUDE[layer]))
+
+
+def wrong_includes(layer, text):
+    return [header for header in re.findall(r'^\s*#\s*include "([^"]+)"', text, re.MULTILINE)
+            if header.split("/")[0] not in visible_from(layer) or ".." in header]
+
+
+def sources(layer):
+    return sorted((SOURCE / layer).rglob("*.[ch]pp"))
+
+
+def test_every_folder_is_a_known_layer():
+    assert {path.name for path in SOURCE.iterdir() if path.is_dir()} <= set(MAY_INCLUDE)
+
+
+def test_no_include_runs_against_the_layers():
+    assert sources("core")
+    wrong = {str(path): found for layer in MAY_INCLUDE for path in sources(layer)
+             if (found := wrong_includes(layer, path.read_text()))}
+    assert wrong == {}
+
+
+def test_the_check_sees_a_wrong_include():
+    text = '#include "model/ids.hpp"\n#include "store/store.hpp"\n#include "base/../cli/cli.hpp"\n'
+    assert wrong_includes("core", text) == ["store/store.hpp", "base/../cli/cli.hpp"]
+
+
+def test_the_core_includes_nothing_that_touches_the_world():
+    assert IMPURE.search("#include <unistd.h>") and IMPURE.search('#include "base/clock.hpp"')
+    assert [(path.name, line) for path in sources("core") for line in path.read_text().splitlines()
+            if line.startswith("#include") and IMPURE.search(line)] == []
