@@ -98,6 +98,19 @@ JobDetails Client::show(const Target& target) {
     return call(ShowRequest{target}).details;
 }
 
+std::optional<Target> Client::reap(ReapRequest request) {
+    request.key = new_request_key();
+    return call(request).task;
+}
+
+void Client::dispose(const DisposeRequest& request) {
+    call(request);
+}
+
+SessionWaitStatus Client::wait(const SessionWaitRequest& request) {
+    return call(request, !request.timeout_ms);
+}
+
 void Client::for_each_job(const JobFilter& filter,
                           const std::function<void(const JobInfo&)>& visit) {
     for (std::optional<JobId> from = 0; from;) {
@@ -121,6 +134,12 @@ void Client::for_each_task(JobId job, const std::function<void(const TaskInfo&)>
 
 ServerStatus Client::status() {
     return call(StatusRequest{});
+}
+
+Client Client::sibling() const {
+    Client other(options_);
+    other.store_uuid_ = store_uuid_;
+    return other;
 }
 
 void Client::stop_server(bool end_jobs) {

@@ -46,6 +46,10 @@ public:
     void mark_awaited(JobId through);
     JobDetails show(const Target& target);
 
+    std::optional<Target> reap(ReapRequest request);
+    void dispose(const DisposeRequest& request);
+    SessionWaitStatus wait(const SessionWaitRequest& request);
+
     // A page at a time, so memory stays flat. The visitor may call the client.
     void for_each_job(const JobFilter& filter, const std::function<void(const JobInfo&)>& visit);
     void for_each_task(JobId job, const std::function<void(const TaskInfo&)>& visit);
@@ -58,6 +62,9 @@ public:
     void set_interrupt(int descriptor, std::function<void()> handle) {
         options_.interrupt = {descriptor, std::move(handle)};
     }
+
+    // For another thread. It accepts only the store that this one has met.
+    [[nodiscard]] Client sibling() const;
 
     // A greeted connection of the caller's own.
     Channel open_channel(bool endless_patience = false);

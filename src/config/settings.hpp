@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -23,6 +24,11 @@ struct LocalSettings {
     std::vector<ResourceSupply> resources;
 };
 
+struct DrmaaSettings {
+    std::optional<bool> nonzero_exit_fails;         // otherwise as in the dialect's own library
+    std::map<std::string, std::string> categories;  // each stands for a native specification
+};
+
 struct Settings {
     bool auto_start = true;
     std::int64_t idle_timeout_s = 3600;
@@ -31,6 +37,7 @@ struct Settings {
     std::string scratch;
     LocalSettings local;
     SiteResources site;
+    DrmaaSettings drmaa;
 };
 
 // Sets the keys that `content` has. Refuses a bad one, naming the file and the line.

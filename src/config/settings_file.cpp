@@ -119,6 +119,16 @@ constexpr auto config_keys = std::to_array<ConfigKey>({
     {"local.resources.*", set_local_resource},
     {"site.ignore", set_ignorable_resources},
     {"site.aliases.*", set_resource_alias},
+    {"drmaa.nonzero_exit",
+     [](auto& s, auto, auto& node) {
+         const std::string state = toml_text(node, "failed");
+         if (state != "done" && state != "failed") refuse(R"(expected "done" or "failed")");
+         s.drmaa.nonzero_exit_fails = state == "failed";
+     }},
+    {"drmaa.categories.*",
+     [](auto& s, auto name, auto& node) {
+         s.drmaa.categories[std::string(name)] = toml_text(node, "-l h_vmem=8G");
+     }},
 });
 
 [[noreturn]] void refuse_unknown_key(const std::string& prefix, std::string_view name) {

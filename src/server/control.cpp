@@ -25,6 +25,17 @@ bool control_target(Ledger& ledger, const ControlRequest& request, const Target&
     fail(ErrorKind::wrong_state, "job {} has ended", format_target(target));
 }
 
+// In order. All of them, or those of one session.
+std::vector<JobId> unfinished_job_ids(Ledger& ledger, const std::string& session) {
+    const core::World& world = ledger.world();
+    if (!session.empty())
+        return ledger.store().unfinished_jobs(session, world.counters.job, world.jobs.size());
+    std::vector<JobId> ids;
+    ids.reserve(world.jobs.size());
+    for (const auto& [id, job] : world.jobs) ids.push_back(id);
+    return ids;
+}
+
 }  // namespace
 
 ControlResults control_jobs(Ledger& ledger, ControlRequest request) {
@@ -35,9 +46,8 @@ ControlResults control_jobs(Ledger& ledger, ControlRequest request) {
     const std::size_t named_count = request.targets.size();
     if (request.all) {
         // Latest first, so that dependents are cancelled and do not fail for want of their parents.
-        const auto& jobs = ledger.world().jobs;
-        for (auto job = jobs.rbegin(); job != jobs.rend(); ++job)
-            request.targets.push_back({job->first});
+        const std::vector<JobId> ids = unfinished_job_ids(ledger, request.session);
+        for (auto id = ids.rbegin(); id != ids.rend(); ++id) request.targets.push_back({*id});
     }
     ControlResults reply;
     for (std::size_t position = 0; position < request.targets.size(); ++position) {

@@ -118,6 +118,29 @@ void Server::handle(PeerId id, AwaitedRequest request) {
     ledger_.say(id, encode_message(Done{moves}));
 }
 
+void Server::handle(PeerId id, const ReapRequest& request) {
+    // An empty answer is not kept, so that a client which polls causes no writes.
+    std::optional<Target> task;
+    if (!ledger_.store().find_answer(request.key)) {
+        task = find_task_to_reap(ledger_, request.session, request.target);
+        if (!task) return ledger_.say(id, encode_message(Reaped{}));
+    }
+    answer_once(id, request.key, [&] {
+        mark_reaped(ledger_, request.session, *task);
+        return encode_message(Reaped{task});
+    });
+}
+
+void Server::handle(PeerId id, const DisposeRequest& request) {
+    for (const Target& target : request.targets) mark_reaped(ledger_, request.session, target);
+    ledger_.store().reap_ended_jobs(request.session, request.through);
+    ledger_.say(id, encode_message(Done{}));
+}
+
+void Server::handle(PeerId id, SessionWaitRequest request) {
+    session_waits_.add(id, std::move(request));
+}
+
 void Server::handle(PeerId id, const ShowRequest& request) {
     ShowReply reply = show_job(ledger_, waits_, request);
     auto& wait = reply.details.job.wait;

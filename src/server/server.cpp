@@ -33,6 +33,8 @@ Server::Server(const StateDirectory& directory, Ownership& ownership, bool leave
       ledger_(loop_, directory,
               [this](PeerId id, const std::string& message) { deliver(id, message); }),
       waits_(loop_, ledger_),
+      session_waits_(loop_, ledger_),
+      deadlines_(loop_, ledger_),
       retention_(loop_, ledger_, directory, settings_.get()),
       listener_(std::in_place, loop_, directory,
                 [this](Fd socket) { add_peer(std::move(socket)); }),
@@ -75,6 +77,7 @@ void Server::turn() {
     core::World& world = ledger_.world();
     if (!ledger_.write_problem() && !stopping_) core::schedule(world);
     waits_.review();
+    session_waits_.review();
     if (ending_jobs_ && world.jobs.empty()) stop("all jobs have been ended");
     if (stopping_) return;
     plan_timers();
@@ -84,6 +87,7 @@ void Server::turn() {
 void Server::plan_timers() {
     const core::World& world = ledger_.world();
     retention_.plan();
+    deadlines_.plan();
     const auto start_time = core::next_start_time(world);
     if (start_time && !ledger_.write_problem()) {
         start_time_timer_.start(std::min(*start_time - world.now, max_start_time_sleep_ms));

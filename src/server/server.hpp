@@ -8,12 +8,14 @@
 #include <vector>
 
 #include "config/ownership.hpp"
+#include "server/deadlines.hpp"
 #include "server/directory_watch.hpp"
 #include "server/ledger.hpp"
 #include "server/listener.hpp"
 #include "server/live_settings.hpp"
 #include "server/local_worker.hpp"
 #include "server/retention.hpp"
+#include "server/sessions.hpp"
 #include "server/waits.hpp"
 #include "wire/connection.hpp"
 #include "wire/requests.hpp"
@@ -74,6 +76,9 @@ private:
     void handle(PeerId id, AlterRequest request);
     void handle(PeerId id, WaitRequest request);
     void handle(PeerId id, AwaitedRequest request);
+    void handle(PeerId id, const ReapRequest& request);
+    void handle(PeerId id, const DisposeRequest& request);
+    void handle(PeerId id, SessionWaitRequest request);
     void handle(PeerId id, const ShowRequest& request);
     void handle(PeerId id, const ListRequest& request);
     void handle(PeerId id, const TasksRequest& request);
@@ -91,6 +96,8 @@ private:
     LiveSettings settings_;
     Ledger ledger_;
     Waits waits_;
+    SessionWaits session_waits_;
+    Deadlines deadlines_;
     Retention retention_;
     std::map<PeerId, Peer> peers_;
     std::map<StreamKey, PeerId> stream_ends_;

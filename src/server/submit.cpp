@@ -5,6 +5,7 @@
 #include "core/fit.hpp"
 #include "core/lifecycle.hpp"
 #include "model/limits.hpp"
+#include "server/deadlines.hpp"
 #include "server/lookup.hpp"
 
 namespace drover::server {
@@ -113,6 +114,7 @@ Submitted submit_jobs(Ledger& ledger, SubmitRequest request) {
         }
         JobProgress progress = initial_progress(job.spec, world.now);
         store.add_job(id, job, context, progress);
+        if (!job.spec.session.empty()) store.add_to_session(id, job.spec, deadline_of(job.spec));
         core::admit(world, id, job.spec, std::move(progress));
         world.record({id}, EventKind::submitted, job.spec.hold ? "held" : "");
         if (!job.spec.dependencies.empty()) dependent.push_back(id);

@@ -37,6 +37,7 @@ void Store::remove_job(JobId id, State end) {
     write("DELETE FROM dependencies WHERE parent = ? AND kind != ?", id, unmet);
     write("DELETE FROM dependencies WHERE child = ?", id);
     write("DELETE FROM events WHERE job = ?", id);
+    write("DELETE FROM unreaped WHERE job = ?", id);
     write("DELETE FROM progress WHERE job = ?", id);
     write("DELETE FROM jobs WHERE id = ?", id);
 }

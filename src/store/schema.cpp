@@ -42,6 +42,14 @@ constexpr auto migration_scripts = std::to_array<std::string_view>({R"(
         job INTEGER PRIMARY KEY, ended_at INTEGER, end_state INTEGER, job_progress BLOB NOT NULL);
     CREATE INDEX progress_by_end ON progress (ended_at);
 
+    -- The tasks that a session has yet to reap. Its own jobs have a stage, and lose their row with
+    -- their last task. Another's job has no stage, and gets its row when a task is first reaped.
+    CREATE TABLE unreaped (
+        job INTEGER, session TEXT, stage INTEGER, deadline INTEGER, index_set BLOB NOT NULL,
+        PRIMARY KEY (job, session)) WITHOUT ROWID;
+    CREATE INDEX unreaped_by_stage ON unreaped (session, stage, job) WHERE stage IS NOT NULL;
+    CREATE INDEX unreaped_by_deadline ON unreaped (deadline) WHERE deadline IS NOT NULL;
+
     CREATE TABLE lines (
         job INTEGER NOT NULL, first_index INTEGER NOT NULL, text BLOB NOT NULL,
         UNIQUE (job, first_index));

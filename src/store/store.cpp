@@ -32,7 +32,10 @@ void Store::write_progress(JobId id, const JobProgress& progress) {
 }
 
 void Store::apply(const Changes& changes) {
-    for (const Changes::Job& job : changes.jobs) write_progress(job.id, job.progress);
+    for (const Changes::Job& job : changes.jobs) {
+        write_progress(job.id, job.progress);
+        write_session_stage(job.id, job.progress);
+    }
     for (const AttemptId id : changes.closed_attempts) {
         write("DELETE FROM live_attempts WHERE id = ?", id);
     }

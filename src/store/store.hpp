@@ -69,6 +69,19 @@ public:
     void for_each_failed_task(JobId job, const std::function<void(const Attempt&)>& visit);
     std::vector<Event> latest_events(JobId job, std::size_t limit);
 
+    // sessions.cpp
+    void add_to_session(JobId id, const JobSpec& spec, std::optional<TimeMs> deadline);
+    IndexSet unreaped_tasks(std::string_view session, const StoredJob& job);
+    void set_unreaped_tasks(std::string_view session, const StoredJob& job, const IndexSet& tasks);
+    void reap_ended_jobs(std::string_view session, JobId through);
+    bool has_unreaped_jobs(std::string_view session);
+    // One that may have a task to reap. After mark_no_result() it is passed over until it changes.
+    std::optional<JobId> job_with_result(std::string_view session);
+    void mark_no_result(JobId id);
+    std::vector<JobId> unfinished_jobs(std::string_view session, JobId through, std::size_t limit);
+    std::optional<std::pair<TimeMs, JobId>> earliest_deadline();
+    void clear_deadline(JobId id);
+
     // retention.cpp
     std::optional<TimeMs> earliest_end();
     // Does a bounded share of the work, and adds the jobs that went to `removed`. True if there may
@@ -88,6 +101,7 @@ private:
         database_.execute(sql, values...);
     }
     void write_progress(JobId id, const JobProgress& progress);
+    void write_session_stage(JobId id, const JobProgress& progress);
     std::uint64_t add_shared(std::string_view content, std::uint64_t user_count);
     void drop_shared_user(std::uint64_t id);
     void add_lines(JobId job, std::string_view lines);

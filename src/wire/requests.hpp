@@ -58,7 +58,8 @@ struct ControlRequest {
     std::vector<Target> targets;
     bool all = false;  // every unfinished job too
     SignalChoice signal;
-    DROVER_MESSAGE("control", key, action, targets, all, signal)
+    std::string session;  // narrows `all` to the jobs of one session
+    DROVER_MESSAGE("control", key, action, targets, all, signal, session)
 };
 
 // Replaces a job's spec for the tasks that have not started. Its command, array and dependencies
@@ -100,6 +101,50 @@ struct AwaitedRequest {
     using Reply = Done;
     JobId through = 0;
     DROVER_MESSAGE("awaited", through)
+};
+
+// Among the attributes of a session's job: the TimeMs at which it is cancelled if it has not ended.
+inline constexpr std::string_view deadline_attribute = "drmaa_deadline_ms";
+
+struct Reaped {
+    std::optional<Target> task;  // none if none has ended yet
+    DROVER_MESSAGE("reaped", task)
+};
+
+// Takes one task that has ended, which this session is then never given again. It fails with
+// not_found when none is left to take, now or later. It does not block, so a client that goes away
+// while it waits cannot take a result with it.
+struct ReapRequest {
+    using Reply = Reaped;
+    std::string key;
+    std::string session;
+    std::optional<Target> target;  // of any session; without one, any task of this session
+    DROVER_MESSAGE("reap", key, session, target)
+};
+
+// Reaps jobs that have ended, without a look at them.
+struct DisposeRequest {
+    using Reply = Done;
+    std::string session;
+    std::vector<Target> targets;
+    JobId through = 0;  // the session's jobs up to this one, too
+    DROVER_MESSAGE("dispose", session, targets, through)
+};
+
+struct SessionWaitStatus {
+    bool done = false;
+    JobId last_job = 0;  // the latest of all, when the answer was made
+    DROVER_MESSAGE("session_wait_status", done, last_job)
+};
+
+// Answered when a ReapRequest for `target` would not come back empty, or when the timeout is up.
+struct SessionWaitRequest {
+    using Reply = SessionWaitStatus;
+    std::string session;
+    std::optional<Target> target;
+    std::optional<JobId> through;  // instead: when the session's jobs up to this one have ended
+    std::optional<DurationMs> timeout_ms;
+    DROVER_MESSAGE("session_wait", session, target, through, timeout_ms)
 };
 
 struct ShowReply {
@@ -182,6 +227,7 @@ struct StopRequest {
 
 using ClientRequest =
     std::variant<SubmitRequest, ControlRequest, AlterRequest, WaitRequest, AwaitedRequest,
-                 JoinStream, ShowRequest, ListRequest, TasksRequest, StatusRequest, StopRequest>;
+                 JoinStream, ShowRequest, ListRequest, TasksRequest, StatusRequest, StopRequest,
+                 ReapRequest, DisposeRequest, SessionWaitRequest>;
 
 }  // namespace drover

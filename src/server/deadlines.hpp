@@ -1,0 +1,26 @@
+// Cancels a session's job that has not ended by its deadline.
+#pragma once
+
+#include <optional>
+
+#include "server/ledger.hpp"
+
+namespace drover::server {
+
+std::optional<TimeMs> deadline_of(const JobSpec& spec);
+
+class Deadlines {
+public:
+    Deadlines(EventLoop& loop, Ledger& ledger);
+
+    // Once for each turn of the loop.
+    void plan();
+
+private:
+    void cancel_overdue_jobs();
+
+    Ledger* ledger_;
+    Timer timer_;
+};
+
+}  // namespace drover::server

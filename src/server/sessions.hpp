@@ -1,0 +1,45 @@
+// DRMAA sessions. A session is only a name: what it has yet to reap is in the store, and the server
+// holds nothing for it in memory but the clients that are blocked at this moment.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "server/ledger.hpp"
+#include "wire/requests.hpp"
+
+namespace drover::server {
+
+// As ReapRequest describes, but changing nothing that a client can see.
+std::optional<Target> find_task_to_reap(Ledger& ledger, const std::string& session,
+                                        const std::optional<Target>& target);
+
+// One task, or all of a job's.
+void mark_reaped(Ledger& ledger, const std::string& session, const Target& target);
+
+class SessionWaits {
+public:
+    SessionWaits(EventLoop& loop, Ledger& ledger) : loop_(&loop), ledger_(&ledger) {}
+
+    void add(PeerId peer, SessionWaitRequest request);
+    void remove(PeerId peer) { waits_.erase(peer); }
+
+    // Answers those whose wait is over.
+    void review();
+
+private:
+    struct Wait {
+        SessionWaitRequest request;
+        std::optional<Timer> timeout;
+    };
+
+    bool is_over(const SessionWaitRequest& request);
+    void answer(PeerId peer, bool done);
+
+    EventLoop* loop_;
+    Ledger* ledger_;
+    std::map<PeerId, Wait> waits_;
+};
+
+}  // namespace drover::server
