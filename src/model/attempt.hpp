@@ -40,7 +40,8 @@ struct Outcome {
     std::optional<int> signal;
     std::string detail;      // a sentence, where the cause alone does not say enough
     std::string error_tail;  // the end of a failed attempt's error output
-    DROVER_FIELDS(state, cause, exit_code, signal, detail, error_tail)
+    bool dumped_core = false;
+    DROVER_FIELDS(state, cause, exit_code, signal, detail, error_tail, dumped_core)
 };
 
 struct AttemptResult {

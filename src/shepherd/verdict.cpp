@@ -72,6 +72,7 @@ Outcome judge(const Ending& ending, const Request& request, std::string error_ta
     if (const auto status = ending.wait_status) {
         if (WIFEXITED(*status)) outcome.exit_code = WEXITSTATUS(*status);
         if (WIFSIGNALED(*status)) outcome.signal = WTERMSIG(*status);
+        outcome.dumped_core = WIFSIGNALED(*status) && WCOREDUMP(*status) != 0;
     }
     outcome.error_tail = std::move(error_tail);
     return outcome;
