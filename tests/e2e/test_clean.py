@@ -3,6 +3,7 @@
 import os
 import signal
 import uuid
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -94,6 +95,19 @@ def test_a_result_outlives_both_the_server_and_the_worker(drover):
     drover.open_gate()
     wait_until(lambda: not is_alive(worker), "the worker to leave")
     assert (drover.finish(job)["exit_code"], drover.read("runs")) == (7, f"{pid}\n")
+
+
+def test_every_extra_run_of_a_leased_task_is_a_recorded_loss(drover):
+    drover.configure("[local]\ncpus = 2\n")
+    job = drover.shell("echo {index} >>runs", "--array", "1-1500", "--output", "/dev/null")
+    for runs_before_kill in (200, 400):
+        wait_until(lambda: drover.read("runs").count("\n") >= runs_before_kill, "some runs")
+        kill_and_wait(drover.worker_pid())
+    assert drover.finish(job)["tasks"]["succeeded"] == 1500
+    runs = Counter(drover.read("runs").split())
+    assert len(runs) == 1500 and runs.total() <= 1500 + 2 * 2
+    for index, count in runs.items():
+        assert count == 1 or drover.show(f"{job}.{index}")["attempts"] >= count
 
 
 def test_a_terminated_worker_ends_its_tasks(drover):

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -102,6 +103,16 @@ def test_shared_pages_count_once(drover):
 def test_memory_that_is_only_reserved_does_not_count(drover):
     drover("run", "--mem", "50M", "--", PYTHON, "-c",
            "import mmap, time; block = mmap.mmap(-1, 1 << 30); time.sleep(0.2)")
+
+
+def test_pages_of_a_mapped_file_do_not_count(drover):
+    if subprocess.check_output(["stat", "-f", "-c", "%T", drover.work]) == b"tmpfs\n":
+        pytest.skip("files in tmpfs are memory")
+    with drover.write("index", "").open("wb") as file:
+        file.truncate(100 * MIB)
+    drover("run", "--mem", "50M", "--", PYTHON, "-c",
+           "import mmap, time; file = open('index', 'r+b'); pages = mmap.mmap(file.fileno(), 0); "
+           "pages.find(b'x'); time.sleep(0.3)")
 
 
 @pytest.mark.skipif(not shutil.which("java", path="/usr/bin"), reason="needs Java")
