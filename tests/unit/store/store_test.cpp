@@ -1,0 +1,133 @@
+#include "store/store.hpp"
+
+#include <gmock/gmock.h>
+
+#include "base/files.hpp"
+#include "refusal.hpp"
+#include "sample_tree.hpp"
+#include "store/schema.hpp"
+
+namespace drover {
+namespace {
+
+class StoreTest : public testing::Test {
+protected:
+    static void add_ended_job(Store& store, JobId id, const NewJob& job, TimeMs ended_at,
+                              bool failed = false) {
+        store.add_job(id, job, store.add_context({.environment = {"A=1"}}, 1),
+                      {.ended_at = ended_at, .failed = failed ? 1U : 0U});
+    }
+
+    static std::vector<JobId> purge_all(Store& store, TimeMs before) {
+        std::vector<JobId> removed;
+        while (store.purge(before, before, removed)) {
+        }
+        store.commit();
+        return removed;
+    }
+
+    std::int64_t row_count(const char* count_sql) const {
+        Database database = open_store_database(path);
+        Rows rows = database.query(count_sql);
+        return rows.next() ? rows.integer(0) : -1;
+    }
+
+    SampleTree tree;
+    std::string path = tree.path("store.db");
+};
+
+TEST_F(StoreTest, KeepsWhatWasCommittedAndNothingElse) {
+    std::string uuid;
+    {
+        Store store(path);
+        uuid = store.uuid();
+        add_ended_job(store, 1, {.spec = {.name = "\xff", .has_script = true}, .script = "text"},
+                      5);
+        store.commit();
+        add_ended_job(store, 2, {}, 5);
+    }
+    Store store(path);
+    EXPECT_EQ(store.uuid(), uuid);
+    EXPECT_EQ(store.job_template(1).spec.name, "\xff");
+    EXPECT_EQ(store.job_template(1).script, "text");
+    EXPECT_FALSE(store.find_job(2));
+}
+
+TEST_F(StoreTest, UpgradesThroughEachLaterMigrationOrNotAtAll) {
+    {
+        Store store(path);
+        add_ended_job(store, 1, {}, 5);
+        store.commit();
+    }
+    std::vector<std::string_view> later(store_migrations().begin(), store_migrations().end());
+    later.emplace_back("ALTER TABLE jobs ADD COLUMN added DEFAULT 3");
+    later.emplace_back("NOT SQL");
+    EXPECT_THROW(open_store_database(path, later), Error);
+    EXPECT_TRUE(Store(path).find_job(1));
+
+    later.back() = "UPDATE jobs SET added = added + 1";
+    for (int opening = 0; opening < 2; ++opening) {
+        Database database = open_store_database(path, later);
+        Rows rows = database.query("SELECT added FROM jobs");
+        ASSERT_TRUE(rows.next());
+        EXPECT_EQ(rows.integer(0), 4);
+    }
+    const std::string before = read_file(path) + read_file(path + "-wal");
+    EXPECT_THAT(refusal_of([&] { Store{path}; }), testing::HasSubstr("newer Drover"));
+    EXPECT_EQ(read_file(path) + read_file(path + "-wal"), before);
+}
+
+TEST_F(StoreTest, FindsEveryLineAcrossChunks) {
+    NewJob job{.spec = {.has_lines = true}};
+    const auto line = [](TaskIndex index) {
+        return std::string(index % 997, 'x') + std::to_string(index);
+    };
+    for (TaskIndex index = 1; index <= 3000; ++index) job.lines += line(index) + "\n";
+    Store store(path);
+    add_ended_job(store, 1, job, 5);
+    for (TaskIndex index = 3000; index > 0; --index) ASSERT_EQ(store.line(1, index), line(index));
+}
+
+TEST_F(StoreTest, SharedContentGoesWithItsLastJobAndAttemptsGoInPortions) {
+    const NewJob job{.spec = {.has_script = true}, .script = "same"};
+    {
+        Store store(path);
+        add_ended_job(store, 1, job, 10);
+        add_ended_job(store, 2, job, 20);
+        Changes changes;
+        for (TaskIndex index = 0; index < 5000; ++index) {
+            changes.ended_attempts.push_back({.job = 1, .index = index, .result = AttemptResult{}});
+        }
+        store.apply(changes);
+        std::vector<JobId> removed;
+        EXPECT_TRUE(store.purge(15, 15, removed));
+        EXPECT_FALSE(store.find_job(1));
+        store.commit();
+    }
+    EXPECT_EQ(row_count("SELECT count(*) FROM shared"), 2);
+    EXPECT_GT(row_count("SELECT count(*) FROM ended_attempts"), 0);
+    {
+        Store store(path);
+        EXPECT_EQ(store.job_template(2).script, "same");
+        EXPECT_EQ(purge_all(store, 25), std::vector<JobId>{2});
+    }
+    EXPECT_EQ(row_count("SELECT (SELECT count(*) FROM shared) + count(*) FROM ended_attempts"), 0);
+}
+
+TEST_F(StoreTest, APurgedParentStaysMetOrUnmet) {
+    Store store(path);
+    add_ended_job(store, 1, {}, 10);
+    add_ended_job(store, 2, {}, 10, true);
+    add_ended_job(
+        store, 3,
+        {.spec = {.dependencies = {{DependencyKind::success, 1}, {DependencyKind::success, 2}}}},
+        99);
+    purge_all(store, 50);
+    const std::vector<ParentLink> parents = store.parents(3);
+    ASSERT_EQ(parents.size(), 1U);
+    EXPECT_EQ(parents[0].parent, 2U);
+    EXPECT_FALSE(is_met_by(parents[0].kind, parents[0].parent_end.value()));
+}
+
+}  // namespace
+}  // namespace drover
