@@ -144,7 +144,8 @@ private:
 };
 
 [[gnu::noinline]] pid_t fork_and_run(const LaunchingChild& child) {
-    const pid_t pid = ::vfork();
+    // posix_spawn cannot set limits or affinity, or say which step failed.
+    const pid_t pid = ::vfork();  // NOLINT(bugprone-unsafe-functions)
     if (pid == 0) child.run();
     return pid;
 }

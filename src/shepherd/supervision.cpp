@@ -136,7 +136,7 @@ void Supervision::resume() {
     signal_descendants(SIGCONT, task_.leader);
 }
 
-void Supervision::send_signal(int signal, bool leader_only) {
+void Supervision::send_signal(int signal, bool leader_only) const {
     if (!leader_only) {
         signal_descendants(signal, task_.leader);
     } else if (!ending_.wait_status) {

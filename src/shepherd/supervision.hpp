@@ -48,7 +48,7 @@ private:
     void kill_processes(DurationMs now_ms);
     void suspend();
     void resume();
-    void send_signal(int signal, bool leader_only);
+    void send_signal(int signal, bool leader_only) const;
     void watch_memory(DurationMs now_ms);
     void add_usage(const rusage& child);
     void settle_peak_memory();
