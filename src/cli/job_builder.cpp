@@ -3,7 +3,10 @@
 #include <unistd.h>
 
 #include "base/clock.hpp"
+#include "base/codec.hpp"
 #include "base/files.hpp"
+#include "client/submitter.hpp"
+#include "dialects/foreign_script.hpp"
 #include "model/limits.hpp"
 
 namespace drover::cli {
@@ -25,11 +28,21 @@ std::string read_named_file(const std::string& name, std::size_t max_bytes) {
 
 JobBuilder::JobBuilder() : directory_(current_directory()), now_(wall_clock_ms()) {}
 
-NewJob JobBuilder::build(native::Recipe recipe) {
+NewJob JobBuilder::build(native::Recipe recipe, std::optional<Context>& changed_context) {
     native::Draft draft = native::new_draft(directory_, now_);
     if (!recipe.script_file.empty()) {
-        native::apply_script(draft, read_named_file(recipe.script_file, max_script_bytes),
-                             display_name(recipe.script_file));
+        const std::string name = display_name(recipe.script_file);
+        native::use_script(draft, read_named_file(recipe.script_file, max_script_bytes), name);
+        if (may_have_foreign_directives(draft.job.script)) {
+            if (!submitter_) submitter_ = gather_submitter(client_);
+            Submission submission{std::move(draft.job), submitter_->context};
+            apply_foreign_directives(submission, name, *submitter_);
+            draft.job = std::move(submission.job);
+            if (encode(submission.context) != encode(submitter_->context)) {
+                changed_context = std::move(submission.context);
+            }
+        }
+        native::apply_directives(draft, name);
     }
     for (const ParsedOption& option : recipe.options) native::apply_option(draft, option);
     draft.job.spec.command = std::move(recipe.command);
@@ -39,11 +52,24 @@ NewJob JobBuilder::build(native::Recipe recipe) {
     return native::finish(std::move(draft));
 }
 
-NewJob JobBuilder::build(const Invocation& invocation) {
+NewJob JobBuilder::build(native::Recipe recipe) {
+    std::optional<Context> changed_context;
+    NewJob job = build(std::move(recipe), changed_context);
+    if (changed_context) {
+        job.spec.notes.emplace_back(
+            "directives about the exported environment or ulimits have no effect with --jobs");
+    }
+    return job;
+}
+
+Submission JobBuilder::build(const Invocation& invocation) {
     const auto script = invocation.value("--script");
     if (script && script->empty()) refuse("--script: the value is empty");
-    return build(
-        {invocation.arguments.options, script.value_or(""), invocation.arguments.operands});
+    std::optional<Context> changed_context;
+    NewJob job =
+        build({invocation.arguments.options, script.value_or(""), invocation.arguments.operands},
+              changed_context);
+    return {std::move(job), changed_context ? std::move(*changed_context) : capture_context()};
 }
 
 }  // namespace drover::cli

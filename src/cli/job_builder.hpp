@@ -4,12 +4,14 @@
 #include <string>
 
 #include "cli/command.hpp"
+#include "dialects/dialect.hpp"
 #include "dialects/jobs_file.hpp"
 
 namespace drover::cli {
 
 inline constexpr OptionSyntax script_option{
-    "--script", "FILE", "run a copy of this file, applying its #DROVER lines; - is standard input"};
+    "--script", "FILE",
+    "run a copy of this file, with its #DROVER, #SBATCH, #$ or #PBS lines; - is stdin"};
 
 // The job options, after `own`.
 std::vector<OptionSyntax> with_job_options(std::vector<OptionSyntax> own);
@@ -22,11 +24,17 @@ class JobBuilder {
 public:
     JobBuilder();
 
-    // Options hold over a script's directives.
+    // Options hold over #DROVER lines, and those over another scheduler's directives.
+    Submission build(const Invocation& invocation);
+
+    // For jobs that are submitted together, and so share one context.
     NewJob build(native::Recipe recipe);
-    NewJob build(const Invocation& invocation);
 
 private:
+    NewJob build(native::Recipe recipe, std::optional<Context>& changed_context);
+
+    Client client_;  // for dependencies by name
+    std::optional<Submitter> submitter_;
     std::string directory_;
     TimeMs now_;
 };

@@ -61,13 +61,13 @@ int run_attached_job(Invocation invocation) {
     options.on_submitted = [&](JobId id) {
         if (::isatty(STDERR_FILENO) == 1) tell_if_slow_to_start(client, {id});
     };
-    return report_end(
-        run_interactively(client, JobBuilder().build(invocation), capture_context(), options));
+    auto [job, context] = JobBuilder().build(invocation);
+    return report_end(run_interactively(client, std::move(job), std::move(context), options));
 }
 
 int run_job(const Invocation& invocation) {
     if (invocation.has("--pty") || invocation.has("--stdin")) return run_attached_job(invocation);
-    NewJob job = JobBuilder().build(invocation);
+    auto [job, context] = JobBuilder().build(invocation);
     Client client({.on_server_stopped = [] {
         tell("the server was stopped; waiting for it to start again");
     }});
@@ -77,7 +77,7 @@ int run_job(const Invocation& invocation) {
 
     // Held back during the submission, so that no job is left behind unknown.
     Interruption interruption;
-    const Target target{client.submit(std::move(job), capture_context())};
+    const Target target{client.submit(std::move(job), std::move(context))};
     std::optional<int> signal;
     client.set_interrupt(interruption.descriptor(), [&] {
         const auto next = interruption.take();

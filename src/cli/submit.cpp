@@ -32,12 +32,15 @@ Submitted submit_jobs_file(const Invocation& invocation, const std::string& file
     return submitted;
 }
 
+Submitted submit_one_job(const Invocation& invocation) {
+    auto [job, context] = JobBuilder().build(invocation);
+    return {Client().submit(std::move(job), std::move(context)), 1};
+}
+
 int submit(const Invocation& invocation) {
     const auto jobs_file = invocation.value("--jobs");
     const Submitted submitted =
-        jobs_file
-            ? submit_jobs_file(invocation, *jobs_file)
-            : Submitted{Client().submit(JobBuilder().build(invocation), capture_context()), 1};
+        jobs_file ? submit_jobs_file(invocation, *jobs_file) : submit_one_job(invocation);
     std::vector<JobId> ids;
     std::string lines;
     for (JobId id = submitted.first; id < submitted.first + submitted.count; ++id) {

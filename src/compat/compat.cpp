@@ -20,7 +20,7 @@ constexpr int max_links_followed = 40;  // as in Linux
 std::vector<Command> commands_of(Dialect dialect) {
     switch (dialect) {
         case Dialect::sge:
-            return {};
+            return sge_commands();
         case Dialect::torque:
             return {};
         case Dialect::pbs:

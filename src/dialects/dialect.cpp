@@ -5,7 +5,7 @@ namespace drover {
 const DialectFunctions* functions_of(Dialect dialect) {
     switch (dialect) {
         case Dialect::sge:
-            return nullptr;
+            return &sge_functions();
         case Dialect::torque:
             return nullptr;
         case Dialect::pbs:

@@ -22,14 +22,15 @@ struct Dispatch {
     std::string_view host;  // where it will run
     TimeMs submitted_at = 0;
     TimeMs now = 0;
+    std::string_view installation;  // the prefix of this Drover
 };
 
 struct DialectFunctions {
     std::string_view directive_prefix;
 
     // For DRMAA. `job` has its command, and perhaps a name, a directory, paths, variables, an
-    // array, a hold and a start time. The options in `text` go over those, and the dialect's
-    // defaults fill what is still empty.
+    // array, a hold and a start time. The options in `text` are added, and the dialect's defaults
+    // fill what is still empty.
     Submission (*read_native_specification)(NewJob job, std::string_view text, const Submitter&);
 
     // For `drover submit --script`. Applies the directives of the job's script, whose file is

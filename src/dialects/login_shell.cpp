@@ -26,6 +26,14 @@ std::string restoring_commands(const JobSpec& spec, const Context& context) {
     return commands;
 }
 
+// Grid Engine has names for two paths that are known only where the job runs.
+std::string late_variables(const JobSpec& spec, std::size_t script_parameter) {
+    if (spec.dialect != Dialect::sge) return {};
+    const std::string script = format(R"( JOB_SCRIPT="${{{}}}")", script_parameter);
+    return format(R"(export TMP="$TMPDIR" SGE_JOB_SPOOL_DIR="$TMPDIR"{}; )",
+                  spec.has_script ? script : "");
+}
+
 // These shells take no functions from bash, so they must read the profiles themselves.
 bool reads_profiles_itself(const std::vector<std::string>& interpreter) {
     if (!is_among_words(base_name(interpreter.front()), "sh dash ksh zsh")) return false;
@@ -43,11 +51,15 @@ void start_under_login_shell(JobSpec& spec) {
 void wrap_in_login_shell(JobTemplate& job, const Context& context) {
     JobSpec& spec = job.spec;
     if (!find_attribute(spec, login_attribute)) return;
-    const std::string restore = restoring_commands(spec, context);
-    const std::string hand_over = restore + R"(exec -- "$@")";
+    const auto commands = [&](std::size_t script_parameter, std::string_view last) {
+        return restoring_commands(spec, context) +
+               late_variables(spec, script_parameter).append(last);
+    };
+    constexpr std::string_view hand_over = R"(exec -- "$@")";
     if (!spec.has_script) {
-        spec.command.insert(spec.command.begin(),
-                            {profile_reader, "-l", "-c", escape_placeholders(hand_over), "bash"});
+        spec.command.insert(
+            spec.command.begin(),
+            {profile_reader, "-l", "-c", escape_placeholders(commands(0, hand_over)), "bash"});
         return;
     }
     std::vector<std::string>& words = spec.interpreter;
@@ -55,9 +67,10 @@ void wrap_in_login_shell(JobTemplate& job, const Context& context) {
     if (words.empty()) words = {"/bin/sh"};
     if (reads_profiles_itself(words)) {
         const std::string flags = words.size() > 1 ? format("set {}; ", words[1]) : "";
-        words = {words.front(), "-l", "-c", restore + flags + R"(. "$0")"};
+        words = {words.front(), "-l", "-c", commands(0, flags + R"(. "$0")")};
     } else {
-        words.insert(words.begin(), {profile_reader, "-l", "-c", hand_over, "bash"});
+        words.insert(words.begin(),
+                     {profile_reader, "-l", "-c", commands(words.size() + 1, hand_over), "bash"});
     }
 }
 

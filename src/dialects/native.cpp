@@ -187,9 +187,12 @@ void apply_option(Draft& draft, const ParsedOption& option) {
     }
 }
 
-void apply_script(Draft& draft, std::string_view content, std::string_view name) {
+void use_script(Draft& draft, std::string_view content, std::string_view name) {
     set_script(draft.job, content, name);
     draft.job.spec.name = base_name(name);
+}
+
+void apply_directives(Draft& draft, std::string_view name) {
     for_each_directive(draft.job, name, "#DROVER", [&](const std::vector<std::string>& words) {
         const ParsedArguments parsed = parse_arguments(job_syntax, words, OperandRule::mixed);
         if (!parsed.operands.empty()) {

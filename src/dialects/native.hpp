@@ -27,8 +27,11 @@ std::span<const OptionSyntax> job_option_syntax();
 // one, except that dependencies, variables and resources add up.
 void apply_option(Draft& draft, const ParsedOption& option);
 
-// Makes `content` the script, and applies its directives.
-void apply_script(Draft& draft, std::string_view content, std::string_view name);
+// Makes `content` the script, and names the job after it.
+void use_script(Draft& draft, std::string_view content, std::string_view name);
+
+// The script's #DROVER lines.
+void apply_directives(Draft& draft, std::string_view name);
 
 // One task for each line that is not blank, numbered from 1.
 void apply_lines(Draft& draft, std::string_view content, std::string_view name);

@@ -37,6 +37,12 @@ void take_quoted(std::string_view& rest, std::string& word) {
     rest.remove_prefix(1);
 }
 
+// #DROVER_NOTES and #${HOME} are comments.
+bool continues_a_word(std::string_view text) {
+    return !text.empty() && (std::isalnum(static_cast<unsigned char>(text[0])) != 0 ||
+                             text.find_first_of("_{($") == 0);
+}
+
 }  // namespace
 
 void set_script(NewJob& job, std::string_view content, std::string_view name) {
@@ -83,7 +89,8 @@ std::vector<std::string> split_directive(std::string_view text) {
 }
 
 void for_each_directive(NewJob& job, std::string_view name, std::string_view prefix,
-                        const std::function<void(const std::vector<std::string>&)>& visit) {
+                        const std::function<void(const std::vector<std::string>&)>& visit,
+                        LateDirectives late) {
     bool past_first_command = false;
     std::string_view rest = job.script;
     for (std::size_t number = 1; !rest.empty(); ++number) {
@@ -93,12 +100,10 @@ void for_each_directive(NewJob& job, std::string_view name, std::string_view pre
         if (!line.empty() && line.front() != '#') past_first_command = true;
         if (!line.starts_with(prefix)) continue;
         const std::string_view text = line.substr(prefix.size());
-        // #DROVER_NOTES is a comment.
-        if (!text.empty() &&
-            (std::isalnum(static_cast<unsigned char>(text[0])) != 0 || text[0] == '_')) {
-            continue;
-        }
-        if (past_first_command) {
+        if (continues_a_word(text)) continue;
+        if (past_first_command && late == LateDirectives::apply) {
+            if (!whole_line.starts_with(prefix) || !trim(text).starts_with('-')) continue;
+        } else if (past_first_command) {
             job.spec.notes.push_back(format(
                 "{} lines after the first command are ignored, from line {} on", prefix, number));
             return;

@@ -18,9 +18,16 @@ void set_script(NewJob& job, std::string_view content, std::string_view name);
 // A word that starts with # begins a comment. Refuses curly quotes and no-break spaces.
 std::vector<std::string> split_directive(std::string_view text);
 
-// Calls `visit` with the words of each line that starts with `prefix`, up to the first command. One
-// that comes later is ignored, with a note. An Error from `visit` is given the line's number.
+// What becomes of directives after the first command.
+enum class LateDirectives : unsigned char {
+    note,   // they are ignored, with a note
+    apply,  // those count that are not indented and start with an option
+};
+
+// Calls `visit` with the words of each line that starts with `prefix`. An Error from `visit` is
+// given the line's number.
 void for_each_directive(NewJob& job, std::string_view name, std::string_view prefix,
-                        const std::function<void(const std::vector<std::string>&)>& visit);
+                        const std::function<void(const std::vector<std::string>&)>& visit,
+                        LateDirectives late = LateDirectives::note);
 
 }  // namespace drover

@@ -3,6 +3,8 @@
 #include <map>
 #include <utility>
 
+#include "base/files.hpp"
+#include "base/process.hpp"
 #include "dialects/dialect.hpp"
 #include "dialects/login_shell.hpp"
 #include "model/limits.hpp"
@@ -56,10 +58,10 @@ private:
         if (!is_new) return part.jobs[position->second];
         JobTemplate& job = part.jobs.emplace_back(store_->job_template(id));
         job.spec.dependencies.clear();
+        wrap_in_login_shell(job, context_of(job.context));
         if (!job.spec.stream.empty()) attach_to_stream(job.spec);
         bytes_ +=
             job.script.size() + total_bytes(job.spec.command) + total_bytes(job.spec.variables);
-        wrap_in_login_shell(job, context_of(job.context));
         return job;
     }
 
@@ -76,7 +78,11 @@ private:
     void add_dialect_variables(const JobTemplate& job, Assignment& assignment) {
         const DialectFunctions* dialect = functions_of(job.spec.dialect);
         if (dialect == nullptr) return;
-        Dispatch dispatch{.spec = job.spec, .context = context_of(job.context), .now = world_->now};
+        static const std::string installation(directory_name(directory_name(executable_path())));
+        Dispatch dispatch{.spec = job.spec,
+                          .context = context_of(job.context),
+                          .now = world_->now,
+                          .installation = installation};
         if (const auto worker = world_->workers.find(worker_); worker != world_->workers.end()) {
             dispatch.host = worker->second.record.machine.host;
         }

@@ -95,6 +95,12 @@ bool passes(const JobFilter& filter, const core::World& world, const StoredJob& 
     return std::find(filter.states.begin(), filter.states.end(), state) != filter.states.end();
 }
 
+// Spares reading from the store the many jobs that wait, when only running ones are wanted.
+bool is_live_in_another_state(const JobFilter& filter, const core::World& world, JobId id) {
+    const core::Job* job = filter.states.empty() ? nullptr : world.find_job(id);
+    return job != nullptr && std::ranges::count(filter.states, core::job_state(world, *job)) == 0;
+}
+
 // Counts the parts that have no small bound.
 std::size_t bulk_bytes(const JobInfo& job) {
     std::size_t bytes = (job.live.size() * sizeof(Attempt)) +
@@ -142,6 +148,7 @@ JobPage list_jobs(Ledger& ledger, const Waits& waits, const ListRequest& request
             page.next = id;
             break;
         }
+        if (is_live_in_another_state(request.filter, ledger.world(), id)) continue;
         auto job = store.find_job(id);
         if (!job || !passes(request.filter, ledger.world(), *job)) continue;
         bytes += bulk_bytes(page.jobs.emplace_back(describe_job(ledger, waits, std::move(*job))));

@@ -1,0 +1,103 @@
+#include "compat/sge/commands.hpp"
+
+#include <grp.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "base/process.hpp"
+#include "base/text.hpp"
+#include "dialects/sge/options.hpp"
+#include "dialects/sge/values.hpp"
+
+namespace drover::compat::sge {
+namespace {
+
+template <int (*Run)(Invocation&)>
+int reporting_refusals(Invocation& call) {
+    try {
+        return Run(call);
+    } catch (const Refusal& refusal) {
+        call.print_error(refusal.message);
+        return refusal.status;
+    }
+}
+
+template <int (*Run)(Invocation&)>
+Command command_named(std::string_view name) {
+    return {.name = name, .run = reporting_refusals<Run>, .error_prefix = "error: "};
+}
+
+std::string_view value_hint(Takes takes) {
+    switch (takes) {
+        case Takes::one:
+            return " value";
+        case Takes::two:
+            return " name value";
+        case Takes::optional:
+            return " [value]";
+        case Takes::nothing:
+            break;
+    }
+    return "";
+}
+
+}  // namespace
+
+int print_usage(Invocation& call, std::span<const OptionForm> forms, std::string_view operands) {
+    call.out.print(format("{}\nusage: {} [options]\n", version, call.name));
+    for (const OptionForm& form : forms) {
+        call.out.print(
+            format("   [{}{}]\n", split(form.names, ' ').front(), value_hint(form.takes)));
+    }
+    if (!operands.empty()) call.out.print(format("   {}\n", operands));
+    call.out.print(
+        format("\nThis {} is Drover's; see its docs/compatibility/sge.md.\n", call.name));
+    return 0;
+}
+
+GivenWords parse_only_options(const Invocation& call, std::span<const OptionForm> forms) {
+    return refusing_as("", 1, [&] {
+        GivenWords given = parse_options(forms, command_grammar, call.arguments);
+        if (!given.operands.empty()) {
+            refuse("invalid option argument \"{}\"", printable(given.operands.front()));
+        }
+        return given;
+    });
+}
+
+Owner current_owner() {
+    const gid_t gid = ::getegid();
+    const group* entry = ::getgrgid(gid);
+    return {user_name(), entry == nullptr ? std::to_string(gid) : entry->gr_name, ::geteuid(), gid};
+}
+
+bool names_user(std::string_view list, std::string_view user) {
+    // Galaxy passes "*" with its quotes.
+    std::string patterns(list);
+    std::erase(patterns, '"');
+    return matches_any(patterns, user) || patterns == "$user";
+}
+
+std::vector<Host> current_hosts(Client& client) {
+    std::vector<Host> hosts = hosts_of(client.status().workers);
+    for (Host& host : hosts) {
+        double load = 0;
+        if (host.name == host_name() && ::getloadavg(&load, 1) == 1) host.load = load;
+    }
+    return hosts;
+}
+
+}  // namespace drover::compat::sge
+
+std::vector<drover::compat::Command> drover::compat::sge_commands() {
+    using namespace sge;
+    return {
+        command_named<qsub>("qsub"),     command_named<qrsh>("qrsh"),
+        command_named<qlogin>("qlogin"), command_named<qstat>("qstat"),
+        command_named<qacct>("qacct"),   command_named<qdel>("qdel"),
+        command_named<qhold>("qhold"),   command_named<qrls>("qrls"),
+        command_named<qmod>("qmod"),     command_named<qalter>("qalter"),
+        command_named<qhost>("qhost"),   command_named<qconf>("qconf"),
+    };
+}

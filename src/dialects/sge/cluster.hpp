@@ -1,0 +1,46 @@
+// Drover's workers as Grid Engine's hosts, each with an instance of all.q: qhost, qconf, qstat -f.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "model/job_info.hpp"
+#include "model/submitter.hpp"
+
+namespace drover::sge {
+
+struct Host {
+    std::string name;
+    Offer offer;
+    Offer granted;
+    std::uint64_t used_memory_bytes = 0;
+    bool reachable = false;
+    std::optional<double> load;  // known only for the machine that asks
+};
+
+// Workers on one machine add up.
+std::vector<Host> hosts_of(const std::vector<WorkerInfo>& workers);
+
+std::string host_table_header();
+std::string format_host(const Host& host);
+std::string format_host_queue(const Host& host);
+std::string format_xml_hosts(const std::vector<Host>& hosts);
+
+// The lines of -F, each after `indent`. Empty `names` stands for all.
+std::string format_host_resources(const Host& host, std::string_view names,
+                                  std::string_view indent);
+
+std::string queue_table_header();
+std::string format_queue_instance(const Host& host);
+std::string format_xml_queue_instance(const Host& host);  // the inside of a <Queue-List>
+std::string format_queue_summary(const std::vector<Host>& hosts);
+
+std::string format_complexes(const SiteResources& site);
+std::string format_queue_configuration(const std::vector<Host>& hosts);
+std::string format_parallel_environment(std::string_view name);
+std::string format_host_configuration(const Host& host);
+
+}  // namespace drover::sge

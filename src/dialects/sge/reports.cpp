@@ -1,0 +1,335 @@
+#include "dialects/sge/reports.hpp"
+
+#include <cstring>
+#include <utility>
+
+#include "base/text.hpp"
+#include "dialects/sge/job.hpp"
+#include "dialects/sge/listing.hpp"
+#include "dialects/sge/values.hpp"
+
+namespace drover::sge {
+namespace {
+
+struct Program {
+    std::string file;
+    std::vector<std::string> arguments;
+};
+
+Program program_of(const JobSpec& spec) {
+    std::vector<std::string> words;
+    words.reserve(spec.command.size());
+    for (const std::string& word : spec.command) words.push_back(typed_path(word));
+    const std::string typed(find_attribute(spec, key::script).value_or(spec.name));
+    if (spec.has_script) return {typed, std::move(words)};
+    if (find_attribute(spec, key::through_shell)) {
+        const std::string line = words.back();
+        const auto pieces = split_on_spaces(line);
+        words.assign(pieces.begin(), pieces.end());
+    }
+    if (words.empty()) return {typed, {}};
+    return {words.front(), {words.begin() + 1, words.end()}};
+}
+
+// Empty for the default.
+std::string chosen_path(const JobSpec& spec, const std::string& pattern, char stream) {
+    return pattern == default_file_name(spec, stream) ? "" : typed_path(pattern);
+}
+
+std::string chosen_directory(const JobSpec& spec) {
+    const std::string directory = typed_path(spec.directory);
+    return find_attribute(spec, key::submit_home) == directory ? "" : directory;
+}
+
+std::string predecessor_ids(const JobSpec& spec) {
+    std::vector<std::string> ids;
+    ids.reserve(spec.dependencies.size());
+    for (const Dependency& parent : spec.dependencies) ids.push_back(std::to_string(parent.job));
+    return join(ids, ",");
+}
+
+// Lines of a label and a value. One whose value is empty is left out.
+class Lines {
+public:
+    explicit Lines(std::size_t label_width) : label_width_(label_width), text_(record_rule) {}
+
+    template <class Value>
+    void add(std::string_view label, const Value& value, std::size_t value_width = 0) {
+        const std::string shown = printable(format("{}", value));
+        if (!shown.empty())
+            text_ += format("{:<{}}{:<{}}\n", label, label_width_, shown, value_width);
+    }
+
+    void add_text(std::string_view text) { text_ += text; }
+    std::string take() { return std::move(text_); }
+
+private:
+    std::size_t label_width_;
+    std::string text_;
+};
+
+void add_request_lines(Lines& lines, const JobSpec& spec, const Owner& owner) {
+    const auto attribute = [&](std::string_view name) {
+        return find_attribute(spec, name).value_or("");
+    };
+    const auto add_path = [&](std::string_view label, const std::string& path) {
+        if (!path.empty()) lines.add(label, "NONE:NONE:" + path);
+    };
+    lines.add("sge_o_home:", attribute(key::submit_home));
+    lines.add("sge_o_log_name:", owner.user);
+    lines.add("sge_o_path:", attribute(key::submit_path));
+    lines.add("sge_o_shell:", attribute(key::submit_shell));
+    lines.add("sge_o_workdir:", attribute(key::submit_directory));
+    lines.add("sge_o_host:", attribute(key::submit_host));
+    lines.add("account:", account_of(spec));
+    lines.add("cwd:", chosen_directory(spec));
+    add_path("stderr_path_list:", chosen_path(spec, spec.error, 'e'));
+    if (spec.error.empty()) lines.add("merge:", "y");
+    lines.add("hard resource_list:", format_resources(shown_resources(spec)));
+    lines.add("soft resource_list:", attribute(key::soft_resources));
+    lines.add("mail_list:", format("{}@{}", owner.user,
+                                   find_attribute(spec, key::submit_host).value_or("localhost")));
+    lines.add("notify:", "FALSE");
+    lines.add("job_name:", spec.name);
+    add_path("stdout_path_list:", chosen_path(spec, spec.output, 'o'));
+    add_path("stdin_path_list:", typed_path(spec.input));
+    if (spec.priority != 0) lines.add("priority:", spec.priority);
+    lines.add("jobshare:", 0);
+    lines.add("hard_queue_list:", spec.site.queue);
+    lines.add("env_list:", spec.variables.empty() ? "TERM=NONE" : join(spec.variables, ","));
+    const Program program = program_of(spec);
+    lines.add("job_args:", join(program.arguments, ","));
+    lines.add("script_file:", program.file);
+    if (const auto name = find_attribute(spec, key::parallel_environment)) {
+        lines.add_text(
+            format("parallel environment:  {} range: {}\n", printable(*name), spec.request.cpus));
+    }
+    lines.add("project:", attribute(key::project));
+}
+
+void add_xml_path(XmlWriter& xml, std::string_view list, const std::string& path) {
+    if (path.empty()) return;
+    xml.open(list);
+    xml.open("path_list");
+    xml.add("PN_path", path);
+    xml.add("PN_host", "");
+    xml.add("PN_file_host", "");
+    xml.add("PN_file_staging", false);
+    xml.close();
+    xml.close();
+}
+
+void add_xml_variables(XmlWriter& xml, const JobSpec& spec, const Owner& owner) {
+    const auto add = [&](std::string_view name, std::optional<std::string_view> value) {
+        if (!value) return;
+        xml.open("job_sublist");
+        xml.add("VA_variable", name);
+        xml.add("VA_value", *value);
+        xml.close();
+    };
+    xml.open("JB_env_list");
+    add("__SGE_PREFIX__O_HOME", find_attribute(spec, key::submit_home));
+    add("__SGE_PREFIX__O_LOGNAME", owner.user);
+    add("__SGE_PREFIX__O_PATH", find_attribute(spec, key::submit_path));
+    add("__SGE_PREFIX__O_SHELL", find_attribute(spec, key::submit_shell));
+    add("__SGE_PREFIX__O_HOST", find_attribute(spec, key::submit_host));
+    add("__SGE_PREFIX__O_WORKDIR", find_attribute(spec, key::submit_directory));
+    for (const std::string& entry : spec.variables) {
+        add(variable_name(entry), find_variable(spec.variables, variable_name(entry)));
+    }
+    xml.close();
+}
+
+void add_xml_program(XmlWriter& xml, const Program& program) {
+    if (!program.arguments.empty()) {
+        xml.open("JB_job_args");
+        for (const std::string& argument : program.arguments) {
+            xml.open("element");
+            xml.add("ST_name", argument);
+            xml.close();
+        }
+        xml.close();
+    }
+    xml.add("JB_script_file", program.file);
+}
+
+double in_seconds(std::int64_t microseconds) {
+    return static_cast<double>(microseconds) / us_per_s;
+}
+
+std::string_view failure_code(const TaskEnd& end) {
+    if (end.cause == Cause::out_of_memory || end.cause == Cause::time_limit) {
+        return "37  : qmaster enforced h_rt, h_cpu, or h_vmem limit";
+    }
+    if (end.cause == Cause::could_not_start && end.attempt != nullptr) {
+        const std::string& detail = end.attempt->result->outcome.detail;
+        if (detail.starts_with("The working directory"))
+            return "28  : changing into working directory";
+        for (const char* start : {"The output file", "The error file", "The input file"}) {
+            if (detail.starts_with(start)) return "26  : opening input/output file";
+        }
+    }
+    if (end.cause == Cause::could_not_start || end.cause == Cause::dependency) {
+        return "1   : assumedly before job";
+    }
+    return end.state == State::succeeded || end.cause == Cause::exit ? "0    "
+                                                                     : "100 : assumedly after job";
+}
+
+void add_usage_lines(Lines& lines, const Usage& usage) {
+    const auto seconds = [](std::int64_t time_us) {
+        return format("{:.3f}s", in_seconds(time_us));
+    };
+    const std::string peak = format_memory(usage.peak_memory_bytes) + "B";
+    lines.add("ru_wallclock", format("{}s", usage.wall_us / us_per_s));
+    lines.add("ru_utime", seconds(usage.user_us));
+    lines.add("ru_stime", seconds(usage.system_us));
+    lines.add("ru_maxrss", peak);
+    for (const char* name : {"ru_ixrss", "ru_ismrss", "ru_idrss", "ru_isrss"})
+        lines.add(name, "0.000B");
+    lines.add("ru_minflt", usage.minor_faults, 20);
+    lines.add("ru_majflt", usage.major_faults, 20);
+    lines.add("ru_nswap", 0, 20);
+    lines.add("ru_inblock", usage.blocks_in, 20);
+    lines.add("ru_oublock", usage.blocks_out, 20);
+    for (const char* name : {"ru_msgsnd", "ru_msgrcv", "ru_nsignals"}) lines.add(name, 0, 20);
+    lines.add("ru_nvcsw", usage.voluntary_switches, 20);
+    lines.add("ru_nivcsw", usage.forced_switches, 20);
+    // Univa's Grid Engine has this one, and Galaxy reads it.
+    lines.add("wallclock", format("{:.3f}", in_seconds(usage.wall_us)));
+    lines.add("cpu", seconds(usage.cpu_us()));
+    lines.add("mem", "0.000Bs");
+    lines.add("io", "0.000B");
+    lines.add("iow", "0.000s");
+    lines.add("maxvmem", peak);
+}
+
+}  // namespace
+
+std::string format_job_report(const JobInfo& job, const Owner& owner,
+                              const std::vector<std::string>& why) {
+    const JobSpec& spec = job.spec;
+    Lines lines(28);
+    lines.add("job_number:", job.id == 0 ? "unassigned" : std::to_string(job.id));
+    lines.add("exec_file:", format("job_scripts/{}", job.id));
+    lines.add("submission_time:", format_time(job.progress.submitted_at, long_time_pattern));
+    lines.add("owner:", owner.user);
+    lines.add("uid:", owner.uid);
+    lines.add("group:", owner.group);
+    lines.add("gid:", owner.gid);
+    if (spec.begin_at) lines.add("execution_time:", format_time(*spec.begin_at, long_time_pattern));
+    add_request_lines(lines, spec, owner);
+    lines.add("jid_predecessor_list (req):", find_attribute(spec, key::predecessors).value_or(""));
+    if (job.progress.awaits_dependencies) lines.add("jid_predecessor_list:", predecessor_ids(spec));
+    if (spec.is_array()) lines.add("job-array tasks:", format_submitted_tasks(spec));
+    if (spec.max_running != 0) lines.add("maximum concurrency:", spec.max_running);
+    lines.add("binding:", "NONE");
+    lines.add("job_type:", spec.has_script ? "NONE" : "binary");
+    for (const std::string& note : spec.notes) lines.add("note:", note);
+    std::string_view label = "scheduling info:";
+    for (const std::string& sentence : why) lines.add(std::exchange(label, ""), sentence);
+    return lines.take();
+}
+
+std::string format_xml_job_report(const JobInfo& job, const Owner& owner) {
+    constexpr std::int64_t priority_offset = 1024;
+    constexpr int binary_type = 64;
+    const JobSpec& spec = job.spec;
+    XmlWriter xml(2);
+    xml.open("element");
+    xml.add("JB_job_number", job.id);
+    xml.add("JB_ar", 0);
+    xml.add("JB_exec_file", format("job_scripts/{}", job.id));
+    xml.add("JB_submission_time", job.progress.submitted_at / ms_per_s);
+    xml.add("JB_owner", owner.user);
+    xml.add("JB_uid", owner.uid);
+    xml.add("JB_group", owner.group);
+    xml.add("JB_gid", owner.gid);
+    xml.add("JB_account", account_of(spec));
+    if (const std::string cwd = chosen_directory(spec); !cwd.empty()) xml.add("JB_cwd", cwd);
+    add_xml_path(xml, "JB_stderr_path_list", chosen_path(spec, spec.error, 'e'));
+    xml.add("JB_merge_stderr", spec.error.empty());
+    if (const Resources resources = shown_resources(spec); !resources.empty()) {
+        xml.open("JB_hard_resource_list");
+        for (const auto& [name, value] : resources) {
+            xml.open("qstat_l_requests");
+            xml.add("CE_name", name);
+            xml.add("CE_stringval", value);
+            xml.close();
+        }
+        xml.close();
+    }
+    xml.add("JB_notify", false);
+    xml.add("JB_job_name", spec.name);
+    add_xml_path(xml, "JB_stdout_path_list", chosen_path(spec, spec.output, 'o'));
+    xml.add("JB_jobshare", 0);
+    add_xml_variables(xml, spec, owner);
+    add_xml_program(xml, program_of(spec));
+    if (const auto name = find_attribute(spec, key::parallel_environment)) xml.add("JB_pe", *name);
+    if (const auto name = find_attribute(spec, key::project)) xml.add("JB_project", *name);
+    xml.add("JB_execution_time", spec.begin_at.value_or(0) / ms_per_s);
+    xml.add("JB_priority", spec.priority + priority_offset);
+    const IndexRange range = spec.is_array() ? submitted_range(spec) : IndexRange{1, 1, 1};
+    xml.open("JB_ja_structure");
+    xml.open("task_id_range");
+    xml.add("RN_min", range.first);
+    xml.add("RN_max", range.last);
+    xml.add("RN_step", range.step);
+    xml.close();
+    xml.close();
+    xml.add("JB_type", spec.has_script ? 0 : binary_type);
+    xml.add("JB_ja_task_concurrency", spec.max_running);
+    return std::move(xml).finish();
+}
+
+std::string format_accounting_record(const TaskEnd& end, const Owner& owner) {
+    const JobSpec& spec = end.job->spec;
+    const Attempt* attempt = end.attempt;
+    const bool ran =
+        attempt != nullptr && attempt->started_at && end.cause != Cause::could_not_start;
+    const auto or_none = [&](std::string_view name) {
+        return find_attribute(spec, name).value_or("NONE");
+    };
+    Lines lines(13);
+    lines.add("qname", queue_of(spec), 20);
+    lines.add("hostname", attempt == nullptr ? "UNKNOWN" : host_of(*attempt), 20);
+    lines.add("group", owner.group, 20);
+    lines.add("owner", owner.user, 20);
+    lines.add("project", or_none(key::project), 20);
+    lines.add("department", "defaultdepartment", 20);
+    lines.add("jobname", spec.name, 20);
+    lines.add("jobnumber", end.job->id, 20);
+    lines.add("taskid", end.index ? std::to_string(*end.index) : "undefined", end.index ? 20 : 0);
+    lines.add("account", account_of(spec), 20);
+    lines.add("priority", spec.priority, 20);
+    lines.add("qsub_time", format_time(end.job->progress.submitted_at, long_time_pattern));
+    lines.add("start_time", ran ? format_time(*attempt->started_at, long_time_pattern) : "-/-");
+    lines.add("end_time", ran ? format_time(attempt->result->ended_at, long_time_pattern) : "-/-");
+    lines.add("granted_pe", or_none(key::parallel_environment), 20);
+    lines.add("slots", attempt == nullptr ? spec.request.cpus : attempt->request.cpus, 20);
+    lines.add("failed", failure_code(end));
+    if (end.state == State::cancelled) lines.add("deleted_by", owner.user);
+    lines.add("exit_status", format("{:<20}{}", end.exit_status,
+                                    end.signal ? format(" ({})", ::strsignal(*end.signal)) : ""));
+    add_usage_lines(lines, attempt == nullptr ? Usage{} : attempt->result->usage);
+    lines.add("arid", "undefined");
+    lines.add("ar_sub_time", "undefined");
+    const std::string resources = format_resources(shown_resources(spec));
+    lines.add("category", resources.empty() ? "NONE" : "-l " + resources);
+    return lines.take();
+}
+
+std::string format_accounting_total(const Usage& total, std::string_view user) {
+    const std::string title = user.empty() ? "Total System Usage\n" : "";
+    const std::size_t width = user.empty() ? 0 : std::max<std::size_t>(user.size(), 5) + 1;
+    const std::string header = format("{:<{}}{:>13} {:>13} {:>13} {:>13} {:>18} {:>18} {:>18}",
+                                      user.empty() ? "" : "OWNER", width, "WALLCLOCK", "UTIME",
+                                      "STIME", "CPU", "MEMORY", "IO", "IOW");
+    return format(
+        "{}{}\n{:=<{}}\n{:<{}}{:>13} {:13.3f} {:13.3f} {:13.3f} {:18.3f} {:18.3f} {:18.3f}\n",
+        title, header, "", header.size(), user, width, total.wall_us / us_per_s,
+        in_seconds(total.user_us), in_seconds(total.system_us), in_seconds(total.cpu_us()), 0.0,
+        0.0, 0.0);
+}
+
+}  // namespace drover::sge

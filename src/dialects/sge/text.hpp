@@ -1,0 +1,57 @@
+// What Grid Engine's listings are made of.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/format.hpp"
+#include "dialects/rules.hpp"
+
+namespace drover::sge {
+
+// Every job is this user's.
+struct Owner {
+    std::string user;
+    std::string group;
+    std::uint32_t uid = 0;
+    std::uint32_t gid = 0;
+};
+
+inline constexpr std::string_view xml_declaration = "<?xml version='1.0'?>\n";
+inline constexpr std::string_view xml_schemas =
+    "http://arc.liv.ac.uk/repos/darcs/sge/source/dist/util/resources/schemas";
+inline constexpr std::string_view record_rule =
+    "==============================================================\n";
+inline constexpr const char* long_time_pattern = "%a %b %e %H:%M:%S %Y";
+
+// One word of exactly `width` characters, since tools split these tables at white space.
+std::string column(std::string_view text, std::size_t width);
+
+// Elements one to a line, indented by two spaces a level.
+class XmlWriter {
+public:
+    explicit XmlWriter(std::size_t depth) : depth_(depth) {}
+
+    void open(std::string_view name, std::string_view attributes = {});
+    void close();
+
+    template <class Value>
+    void add(std::string_view name, const Value& value, std::string_view attributes = {}) {
+        add_line(format("<{0}{1}>{2}</{0}>", name, attributes, escape_xml(format("{}", value))));
+    }
+
+    // Closes what is still open.
+    std::string finish() &&;
+
+private:
+    void add_line(std::string_view line);
+
+    std::size_t depth_;
+    std::vector<std::string_view> open_;
+    std::string text_;
+};
+
+}  // namespace drover::sge
