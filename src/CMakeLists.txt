@@ -21,6 +21,7 @@ drover_layer(worker shepherd wire config)
 drover_layer(client wire config)
 drover_layer(cli client dialects views)
 drover_layer(compat client dialects views)
+drover_layer(drmaa client dialects views)
 
 target_compile_definitions(drover_base PUBLIC DROVER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(drover_store PRIVATE ${DROVER_SQLITE_ARCHIVE} Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,0 +1,77 @@
+// A process's link to one session. It knows nothing of any job: that is all in the server.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <string>
+#include <vector>
+
+#include "client/client.hpp"
+#include "config/settings.hpp"
+#include "dialects/dialect.hpp"
+
+namespace drover::drmaa {
+
+// From DROVER_DIALECT.
+Dialect chosen_dialect();
+
+class Session {
+public:
+    // Starts the server if need be.
+    Session(std::string name, Dialect dialect);
+
+    [[nodiscard]] const std::string& name() const { return name_; }
+    [[nodiscard]] Dialect dialect() const { return dialect_; }
+    [[nodiscard]] const DialectFunctions& language() const { return *functions_of(dialect_); }
+    [[nodiscard]] std::string format_id(const Target& target) const;
+
+    // As config.toml is now; while it is broken, as it was when the session was opened.
+    [[nodiscard]] DrmaaSettings settings() const;
+
+    // These two need the library's lock.
+    void end();
+    void leave_connections_to_parent();
+
+private:
+    friend class Lease;
+
+    std::string name_;
+    Dialect dialect_;
+    std::string host_;
+    Client prototype_;  // never connected
+    DrmaaSettings first_settings_;
+
+    // Under the library's lock.
+    std::vector<Client> idle_;
+    Fd end_event_;
+    bool has_ended_ = false;
+};
+
+// A connection for the length of one call, so that a thread which blocks holds up no other.
+class Lease {
+public:
+    explicit Lease(Session& session);
+    Lease(const Lease&) = delete;
+    Lease& operator=(const Lease&) = delete;
+    ~Lease();
+
+    Client& client() { return client_; }
+
+    // Only these end early with the session. Anything else may have an effect to report.
+    template <class WaitingRequest>
+    auto wait(const WaitingRequest& request) {
+        watch_for_end();
+        auto status = client_.wait(request);
+        client_.set_interrupt(-1, {});
+        return status;
+    }
+
+private:
+    static Client take_client(Session& session);
+    void watch_for_end();
+
+    Session* session_;
+    Client client_;
+};
+
+}  // namespace drover::drmaa
