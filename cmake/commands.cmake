@@ -15,4 +15,4 @@ drover_commands(sge qsub qstat qdel qhold qrls qalter qmod qacct qhost qconf qrs
 drover_commands(torque qsub qstat qdel qhold qrls qalter qsig pbsnodes tracejob)
 drover_commands(pbs qsub qstat qdel qhold qrls qalter qsig pbsnodes tracejob)
 
-drover_commands(slurm sbatch squeue scancel sacct scontrol sinfo srun salloc sacctmgr)
+drover_commands(slurm sbatch squeue scancel sacct scontrol sinfo srun salloc sacctmgr sshare)

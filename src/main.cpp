@@ -37,6 +37,7 @@ int main(int argc, char** argv) {
     const std::string role = arguments.empty() ? "" : arguments.front();
 
     if (role == "--role=attach") return run_attached(std::span(arguments).subspan(1));
+    if (role == "--role=srun") return compat::run("srun", std::span(arguments).subspan(1)).value();
     if (role == "--role=shepherd") return run_shepherd({arguments.begin() + 1, arguments.end()});
     if (role == "--role=worker" && arguments.size() > 1)
         return run_worker(StateDirectory(arguments[1]));

@@ -26,7 +26,7 @@ std::vector<Command> commands_of(Dialect dialect) {
         case Dialect::pbs:
             return {};
         case Dialect::slurm:
-            return {};
+            return slurm_commands();
         case Dialect::native:
             break;
     }

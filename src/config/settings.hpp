@@ -37,6 +37,7 @@ struct Settings {
     std::string scratch;
     LocalSettings local;
     SiteResources site;
+    std::vector<std::string> accounts;  // for sacctmgr to list
     DrmaaSettings drmaa;
 };
 

@@ -85,6 +85,13 @@ void set_ignorable_resources(Settings& settings, std::string_view /*key*/, const
     }
 }
 
+void set_accounts(Settings& settings, std::string_view /*key*/, const toml::node& node) {
+    if (!node.is_array()) refuse(R"(expected a list of names, such as ["mylab"])");
+    for (const toml::node& item : *node.as_array()) {
+        settings.accounts.push_back(toml_text(item, "mylab"));
+    }
+}
+
 void set_resource_alias(Settings& settings, std::string_view name, const toml::node& node) {
     std::erase_if(settings.site.aliases, [&](const auto& other) { return other.name == name; });
     settings.site.aliases.push_back({std::string(name), toml_text(node, "h_vmem")});
@@ -118,6 +125,7 @@ constexpr auto config_keys = std::to_array<ConfigKey>({
      [](auto& s, auto, auto& node) { s.local.min_free_memory_bytes = toml_size_bytes(node); }},
     {"local.resources.*", set_local_resource},
     {"site.ignore", set_ignorable_resources},
+    {"site.accounts", set_accounts},
     {"site.aliases.*", set_resource_alias},
     {"drmaa.nonzero_exit",
      [](auto& s, auto, auto& node) {

@@ -11,7 +11,7 @@ const DialectFunctions* functions_of(Dialect dialect) {
         case Dialect::pbs:
             return nullptr;
         case Dialect::slurm:
-            return nullptr;
+            return &slurm_functions();
         case Dialect::native:
             break;
     }

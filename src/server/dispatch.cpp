@@ -1,5 +1,7 @@
 #include "server/dispatch.hpp"
 
+#include <unistd.h>
+
 #include <map>
 #include <utility>
 
@@ -83,6 +85,8 @@ private:
                           .context = context_of(job.context),
                           .now = world_->now,
                           .installation = installation};
+        dispatch.uid = ::geteuid();
+        dispatch.gid = ::getegid();
         if (const auto worker = world_->workers.find(worker_); worker != world_->workers.end()) {
             dispatch.host = worker->second.record.machine.host;
         }

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from harness import Drover, ordinary_user
+from slurm_commands import Slurm
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 
@@ -67,6 +68,16 @@ def release_drover(release_prefix):
     """The release build, for large inputs and for what sanitizers distort, such as memory use."""
     with drover_for(release_prefix, ordinary_user()) as instance:
         yield instance
+
+
+@pytest.fixture
+def slurm(drover):
+    return Slurm(drover)
+
+
+@pytest.fixture
+def release_slurm(release_drover):
+    return Slurm(release_drover)
 
 
 @pytest.fixture

@@ -1,0 +1,60 @@
+// What Slurm's commands share.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "compat/command.hpp"
+#include "dialects/slurm/draft.hpp"
+#include "dialects/slurm/nodes.hpp"
+
+namespace drover::compat::slurm {
+
+using namespace drover::slurm;  // the dialect's pure half
+
+int sbatch(Invocation& invocation);
+int srun(Invocation& invocation);
+int salloc(Invocation& invocation);
+int squeue(Invocation& invocation);
+int scancel(Invocation& invocation);
+int sacct(Invocation& invocation);
+int sacctmgr(Invocation& invocation);
+int sshare(Invocation& invocation);
+int scontrol(Invocation& invocation);
+int sinfo(Invocation& invocation);
+
+// For the commands whose options may stand anywhere.
+GivenWords parse_anywhere(const Invocation& invocation, std::span<const OptionForm> forms);
+
+// Answers --help and --version, and tells whether it did.
+bool answer_help(Invocation& invocation, const GivenWords& given, std::span<const OptionForm> forms,
+                 std::string_view operands);
+
+// The last value of an option, else that of a variable.
+std::optional<std::string> option_value(const GivenWords& given, std::string_view name,
+                                        const char* variable = nullptr);
+
+// The members of every list given with an option, else those in a variable.
+std::vector<std::string> option_list(const GivenWords& given, std::string_view name,
+                                     const char* variable = nullptr);
+
+Viewer this_viewer();
+
+// Gives the local worker of a server that has just started a moment to connect.
+std::vector<Node> current_nodes(Client& client);
+
+// Does what only the server can tell a draft, and finishes it.
+Submission finish_with_server(Client& client, Draft draft, Defaults defaults);
+
+// Prints why the server refused a job, and then Slurm's name for that after `lead`.
+void print_refusal(Invocation& invocation, std::string_view lead, std::string_view refusal);
+
+// --test-only.
+int test_submission(Invocation& invocation, Submission submission);
+
+}  // namespace drover::compat::slurm

@@ -1,0 +1,243 @@
+#include <algorithm>
+#include <array>
+
+#include "compat/slurm/selection.hpp"
+#include "config/settings.hpp"
+#include "dialects/slurm/job_fields.hpp"
+#include "dialects/slurm/syntax.hpp"
+#include "dialects/slurm/update.hpp"
+
+namespace drover::compat::slurm {
+namespace {
+
+using Words = std::span<const std::string>;
+
+constexpr auto scontrol_forms = std::to_array<OptionForm>({
+    {"--oneliner -o"},
+    {"--details -d"},
+    {"--all -a"},
+    {"--hide"},
+    {"--local"},
+    {"--clusters -M", Takes::one},
+    {"--quiet -Q"},
+    {"--verbose -v"},
+    {"--help -h --usage"},
+    {"--version -V"},
+});
+
+constexpr std::string_view scontrol_usage =
+    "COMMAND\n\nCommands: show job|node|partition|config|hostnames|hostlist, hold, release, "
+    "requeue,\nsuspend, resume, update JobId=ID KEY=VALUE..., ping";
+
+// What follows "JobId=" or "job=", or the word itself.
+std::string without_key(const std::string& word) {
+    return word.substr(word.find('=') + 1);
+}
+
+int show_jobs(Invocation& invocation, const GivenWords& given, const std::string& id) {
+    const Viewer viewer = this_viewer();
+    Selection selection;
+    if (id.empty()) selection.ended_since = viewer.now - (min_job_age_s * ms_per_s);
+    bool has_shown = false;
+    if (id.empty() || selection.add_job(id)) {
+        for_each_record(invocation.client, viewer, selection, [&](const Record& record) {
+            has_shown = true;
+            invocation.out.print(scontrol_record(describe_job(record, given.has("--details")),
+                                                 given.has("--oneliner")));
+        });
+    }
+    if (has_shown) return 0;
+    if (!id.empty()) {
+        invocation.print_error(unknown_job_message);
+        return 1;
+    }
+    if (!given.has("--quiet")) invocation.out.print_line("No jobs in the system");
+    return 0;
+}
+
+std::vector<std::string> listed_hosts(const std::string& list) {
+    const auto hosts = expand_hosts(list);
+    if (!hosts) refuse("Invalid hostlist: {}", printable(list));
+    return *hosts;
+}
+
+int show_nodes(Invocation& invocation, const GivenWords& given, const std::string& list) {
+    const std::vector<Node> nodes = current_nodes(invocation.client);
+    std::vector<std::string> names = listed_hosts(list);
+    if (names.empty()) std::ranges::transform(nodes, std::back_inserter(names), &Node::name);
+    int status = 0;
+    for (const std::string& name : names) {
+        if (const auto node = std::ranges::find(nodes, name, &Node::name); node != nodes.end()) {
+            invocation.out.print(scontrol_record(describe_node(*node), given.has("--oneliner")));
+        } else {
+            invocation.out.print_line(format("Node {} not found", printable(name)));
+            status = 1;
+        }
+    }
+    return status;
+}
+
+int show(Invocation& invocation, const GivenWords& given, Words words) {
+    if (words.empty()) refuse("too few arguments for keyword:show");
+    if (words.size() > 2) refuse("too many arguments for keyword:show");
+    const std::string entity = words[0].substr(0, words[0].find('='));
+    std::string operand = words.size() == 2 ? words[1] : "";
+    if (entity != words[0]) operand = without_key(words[0]);
+    const auto is = [&](std::string_view names) { return is_named(names, entity, true); };
+
+    if (is("jobs jobid")) return show_jobs(invocation, given, operand);
+    if (is("nodes nodename")) return show_nodes(invocation, given, operand);
+    if (is("partitions partitionname")) {
+        const std::string name = operand.empty() ? std::string(default_partition) : operand;
+        invocation.out.print(scontrol_record(
+            describe_partition(name, current_nodes(invocation.client)), given.has("--oneliner")));
+    } else if (is("configuration")) {
+        invocation.out.print(describe_configuration(
+            this_viewer(), load_settings(invocation.client.directory()).kill_grace_s));
+    } else if (is("hostnames")) {
+        if (operand.empty()) operand = environment_value("SLURM_JOB_NODELIST").value_or("");
+        if (operand.empty()) refuse("host list is empty");
+        for (const std::string& host : listed_hosts(operand)) invocation.out.print_line(host);
+    } else if (is("hostlist hostlistsorted")) {
+        std::vector<std::string> hosts = listed_hosts(operand);
+        if (!is("hostlist")) {
+            std::ranges::sort(hosts, [](const auto& left, const auto& right) {
+                return compare_naturally(left, right) < 0;
+            });
+        }
+        invocation.out.print_line(compress_hosts(hosts));
+    } else {
+        refuse("invalid entity:{} for keyword:show", printable(entity));
+    }
+    return 0;
+}
+
+// Slurm requeues a job that has ended too; here that is a retry, which is for failed ones.
+void requeue(Client& client, const JobInfo& job, const Target& target) {
+    const State state = target.task ? client.show(target).task->state : job.state;
+    client.control(state == State::failed ? Control::retry : Control::requeue, target);
+}
+
+// Returns Slurm's words for why it could not be done, or nothing.
+std::string_view control_one(Client& client, Control action, const JobChoice& choice) {
+    try {
+        const JobInfo job = client.show({choice.job}).job;
+        if (action == Control::requeue && !job.spec.rerun_when_lost) {
+            return "Requested operation is presently disabled";
+        }
+        const auto act = [&](const Target& target) {
+            if (action == Control::requeue) return requeue(client, job, target);
+            client.control(action, target);
+        };
+        if (choice.tasks.empty()) act({choice.job});
+        for_each_index(choice.tasks, [&](TaskIndex index) { act({choice.job, index}); });
+        return "";
+    } catch (const Error& error) {
+        if (error.kind() == ErrorKind::not_found) return "Invalid job id specified";
+        if (error.kind() != ErrorKind::wrong_state) throw;
+        if (std::string_view(error.what()).ends_with("has ended"))
+            return "Job has already finished";
+        return action == Control::hold ? "Job is no longer pending execution"
+                                       : "Job is pending execution";
+    }
+}
+
+std::vector<std::string> ids_of_words(Client& client, Words words) {
+    std::vector<std::string> ids;
+    for (const std::string& word : words) {
+        if (!is_named("name jobname", word.substr(0, word.find('=')))) {
+            for (const std::string& id : split_list(without_key(word))) ids.push_back(id);
+            continue;
+        }
+        const std::string name = without_key(word);
+        const std::size_t earlier_count = ids.size();
+        client.for_each_job({.name = name, .unfinished_only = true}, [&](const JobInfo& job) {
+            if (job.spec.name == name) ids.push_back(std::to_string(job.id));
+        });
+        if (ids.size() == earlier_count) refuse("no unfinished job is named {}", in_quotes(name));
+    }
+    if (ids.empty()) refuse("No job identification provided");
+    return ids;
+}
+
+int control(Invocation& invocation, Control action, Words words) {
+    std::string_view last_failure;
+    for (const std::string& id : ids_of_words(invocation.client, words)) {
+        const auto choice = parse_job_choice(id);
+        const std::string_view failure =
+            choice ? control_one(invocation.client, action, *choice) : "Invalid job id specified";
+        if (failure.empty()) continue;
+        invocation.print_error(format("{} for job {}", failure, printable(id)));
+        last_failure = failure;
+    }
+    if (last_failure.empty()) return 0;
+    if (action != Control::requeue)
+        invocation.print_error(format("slurm_suspend error: {}", last_failure));
+    return 1;
+}
+
+int update(Invocation& invocation, Words words) {
+    std::vector<std::string> ids;
+    std::vector<std::string> settings;
+    for (const std::string& word : words) {
+        const bool is_id = word.find('=') == std::string::npos
+                               ? parse_job_choice(word).has_value()
+                               : is_named("job jobid", split(word, '=').front());
+        if (is_id) ids = split_list(without_key(word));
+        if (!is_id && !is_named("job jobid", word)) settings.push_back(word);
+    }
+    if (ids.empty() || settings.empty())
+        refuse("only jobs can be updated: update JobId=ID KEY=VALUE...");
+    const Submitter submitter = invocation.submitter();
+    int status = 0;
+    for (const std::string& id : ids) {
+        const auto choice = parse_job_choice(id);
+        try {
+            if (!choice) fail(ErrorKind::not_found, "no id");
+            if (!choice->tasks.empty()) refuse("the tasks of an array are updated together");
+            const JobSpec spec = invocation.client.show({choice->job}).job.spec;
+            invocation.client.alter({choice->job, updated_spec(spec, settings, submitter)});
+        } catch (const Error& error) {
+            const bool is_unknown = error.kind() == ErrorKind::not_found;
+            invocation.print_error(format("{} for job {}",
+                                          is_unknown ? "Invalid job id specified" : error.what(),
+                                          printable(id)));
+            status = 1;
+        }
+    }
+    return status;
+}
+
+int ping(Invocation& invocation) {
+    std::string host = this_viewer().host;
+    bool is_up = true;
+    try {
+        host = invocation.client.status().host;
+    } catch (const Error& error) {
+        if (error.kind() != ErrorKind::unavailable) throw;
+        is_up = false;
+    }
+    invocation.out.print_line(
+        format("Slurmctld(primary) at {} is {}", node_name(host), is_up ? "UP" : "DOWN"));
+    return is_up ? 0 : 1;
+}
+
+}  // namespace
+
+int scontrol(Invocation& invocation) {
+    const GivenWords given = parse_anywhere(invocation, scontrol_forms);
+    if (answer_help(invocation, given, scontrol_forms, scontrol_usage)) return 0;
+    if (given.operands.empty()) refuse("give a command; `scontrol --help` lists them");
+    const std::string verb = lowercase(given.operands.front());
+    const Words words = Words(given.operands).subspan(1);
+    if (is_among_words(verb, "sh sho show")) return show(invocation, given, words);
+    if (verb == "update") return update(invocation, words);
+    if (verb == "ping") return ping(invocation);
+    if (is_among_words(verb, "hold uhold release requeue suspend resume")) {
+        return control(invocation, enum_named<Control>(verb).value_or(Control::hold), words);
+    }
+    invocation.print_error(format("invalid keyword: {}", printable(given.operands.front())));
+    return 1;
+}
+
+}  // namespace drover::compat::slurm

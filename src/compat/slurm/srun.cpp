@@ -1,0 +1,280 @@
+// srun and salloc. Outside a job, srun submits one whose command is the same srun again.
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/clock.hpp"
+#include "base/files.hpp"
+#include "client/interactive.hpp"
+#include "compat/slurm/common.hpp"
+#include "compat/slurm/step.hpp"
+#include "compat/slurm/step_ledger.hpp"
+#include "dialects/slurm/multi_program.hpp"
+#include "dialects/slurm/syntax.hpp"
+#include "model/placeholders.hpp"
+#include "views/summary.hpp"
+#include "views/why.hpp"
+
+namespace drover::compat::slurm {
+namespace {
+
+// The first argument of an srun that is the command of the job that srun submitted.
+constexpr std::string_view whole_job_flag = "--whole-job";
+
+// A wait that is shorter goes unmentioned.
+constexpr DurationMs quiet_start_wait_ms = 1000;
+
+std::uint32_t count_in_variable(const char* name) {
+    return parse_number<std::uint32_t>(environment_value(name).value_or("")).value_or(0);
+}
+
+void tell(Invocation& invocation, const Manner& manner, std::string_view message) {
+    if (!manner.quiet) invocation.print_error(format("{}: {}", invocation.name, message));
+}
+
+int allocation_exit_status(Invocation& invocation, const JobDetails& details) {
+    const views::Summary summary = views::summarize(details);
+    if (summary.state != State::succeeded && summary.cause != Cause::exit) {
+        invocation.print_error(format("{}: error: {}", invocation.name,
+                                      views::explain(details, wall_clock_ms()).front()));
+    }
+    return views::shell_exit_status(summary);
+}
+
+int run_allocation(Invocation& invocation, Draft draft, const std::vector<std::string>& command) {
+    const Manner manner = draft.manner;
+    const bool is_salloc = invocation.name == "salloc";
+    for (const std::string& word : command)
+        draft.job.spec.command.push_back(escape_placeholders(word));
+    Submission submission =
+        finish_with_server(invocation.client, std::move(draft), Defaults::interactive);
+    if (manner.test_only) return test_submission(invocation, std::move(submission));
+
+    std::optional<JobId> id;
+    bool waited = false;
+    const auto on_submitted = [&](JobId job) {
+        id = job;
+        waited =
+            !invocation.client
+                 .wait(
+                     {.targets = {{job}}, .until_started = true, .timeout_ms = quiet_start_wait_ms})
+                 .done;
+        if (waited)
+            tell(invocation, manner, format("job {} queued and waiting for resources", job));
+    };
+    const auto on_started = [&](JobId job) {
+        if (waited) tell(invocation, manner, format("job {} has been allocated resources", job));
+        if (is_salloc) tell(invocation, manner, format("Granted job allocation {}", job));
+    };
+    try {
+        const JobDetails details = run_interactively(invocation.client, std::move(submission.job),
+                                                     std::move(submission.context),
+                                                     {manner.terminal, on_submitted, on_started});
+        if (is_salloc && details.job.latest) {
+            tell(invocation, manner, format("Relinquishing job allocation {}", *id));
+        }
+        return allocation_exit_status(invocation, details);
+    } catch (const Error& error) {
+        if (id || error.kind() != ErrorKind::refused) throw;
+        const std::string_view lead =
+            is_salloc ? "Job submit/allocate failed" : "Unable to allocate resources";
+        print_refusal(invocation, format("{}: error: {}: ", invocation.name, lead), error.what());
+        return 1;
+    }
+}
+
+[[noreturn]] void reject_step(std::string_view why) {
+    refuse("Unable to create step for job {}: {}", environment_value("SLURM_JOB_ID").value_or(""),
+           why);
+}
+
+// Options that only a job can have would be lost on a step.
+void check_step_request(const Draft& draft, std::uint32_t cpus) {
+    const JobSpec& spec = draft.job.spec;
+    if (spec.request.nodes > 1) reject_step("Requested node configuration is not available");
+    if (spec.hold || spec.begin_at || draft.dependencies || draft.manner.test_only) {
+        reject_step("--hold, --begin, --dependency and --test-only are for a job, not for a step");
+    }
+    const std::uint32_t job_gpus = count_in_variable("SLURM_GPUS_ON_NODE");
+    if (spec.request.amount_of(gpus_resource) > job_gpus || draft.extras.gpus_per_task > job_gpus) {
+        reject_step("Invalid generic resource (gres) specification");
+    }
+    const auto job_bytes =
+        parse_number<std::uint64_t>(environment_value("DROVER_MEMORY_BYTES").value_or(""));
+    const std::uint64_t asked_bytes = std::max(
+        draft.memory_bytes.value_or(0), draft.extras.memory_per_cpu_bytes.value_or(0) * cpus);
+    if (job_bytes && asked_bytes > whole_mebibytes(*job_bytes) * mebibyte) {
+        reject_step("Memory required by task is not available");
+    }
+}
+
+StepShape shape_step(const Draft& draft, const GivenWords& given, std::uint32_t job_cpus) {
+    const Extras& extras = draft.extras;
+    // The job's own count, which comes from a variable, yields to what is typed.
+    const bool by_node = given.has("--ntasks-per-node") && !given.has("--ntasks");
+    StepShape shape{
+        .tasks = by_node ? *extras.tasks_per_node : stated_task_count(extras).value_or(1),
+        .cpus_per_task = extras.cpus_per_task,
+        .gpus_per_task = extras.gpus_per_task,
+        .is_interactive = draft.manner.terminal};
+    const auto fits = [&](std::uint64_t each) { return each * shape.tasks <= job_cpus; };
+    for (const char* name : {"SRUN_CPUS_PER_TASK", "SLURM_CPUS_PER_TASK"}) {
+        const std::uint32_t each = count_in_variable(name);
+        if (!shape.cpus_per_task && each > 0) shape.cpus_per_task = fits(each) ? each : 1;
+    }
+    const bool is_whole = fits(shape.cpus_per_task.value_or(1));
+    if (!is_whole && !draft.overcommit) reject_step("More processors requested than permitted");
+    shape.cpus = is_whole ? shape.tasks * shape.cpus_per_task.value_or(1) : job_cpus;
+    check_step_request(draft, shape.cpus);
+    return shape;
+}
+
+PatternValues step_names(const Draft& draft, std::uint32_t step) {
+    const std::string job = environment_value("SLURM_JOB_ID").value_or("");
+    std::string name = expand_placeholders(safe_file_name(draft.job.spec.name), {});
+    return {.job = job,
+            .array_job = environment_value("SLURM_ARRAY_JOB_ID").value_or(job),
+            .array_index =
+                environment_value("SLURM_ARRAY_TASK_ID").value_or(std::string(no_array_index)),
+            .name = std::move(name),
+            .user = environment_value("SLURM_JOB_USER").value_or(""),
+            .node = environment_value("SLURMD_NODENAME").value_or(""),
+            .step = std::to_string(step)};
+}
+
+Environment step_environment(const Draft& draft) {
+    Environment environment = current_environment();
+    if (!draft.exported) return environment;
+    const Exports exports = parse_exports(*draft.exported, environment);
+    std::erase_if(environment, [&](const std::string& entry) {
+        return !exports.all && !entry.starts_with("SLURM") && !entry.starts_with("DROVER_") &&
+               !is_among_words(variable_name(entry),
+                               "HOME USER LOGNAME SHELL PATH TMPDIR CUDA_VISIBLE_DEVICES");
+    });
+    for (const std::string& entry : exports.variables) {
+        const std::string_view name = variable_name(entry);
+        set_variable(environment, name, std::string_view(entry).substr(name.size() + 1));
+    }
+    return environment;
+}
+
+StreamChoices step_streams(const Draft& draft) {
+    StreamChoices streams{.input = draft.input.value_or("all"),
+                          .output = draft.output.value_or("all"),
+                          .error = draft.error,
+                          .append = draft.append.value_or(false),
+                          .label = draft.manner.label,
+                          .unbuffered = draft.manner.unbuffered};
+    // The first task has srun's terminal, and the others have nothing.
+    return draft.manner.terminal ? StreamChoices{.input = "0", .output = "0"} : streams;
+}
+
+// It takes the job's CPUs from other steps, unless it runs within one, which holds them for it.
+void take_turn(Invocation& invocation, const Draft& draft, StepLedger& ledger, StepPlan& plan,
+               std::uint32_t job_cpus) {
+    if (!draft.manner.overlap && !environment_value("SLURM_STEP_ID")) {
+        ledger.take_cpus(plan.shape.cpus, job_cpus, [&] {
+            tell(invocation, draft.manner,
+                 format("Job {} step creation temporarily disabled, retrying (Requested nodes are "
+                        "busy)",
+                        plan.names.job));
+        });
+    }
+    const std::string warning = environment_value(step_warning_variable).value_or("");
+    if (const auto words = split(warning, ' '); words.size() == 2) {
+        plan.warning_signal = parse_number<int>(words[0]).value_or(0);
+        plan.warning_in_ms = ledger.job_started_at() - wall_clock_ms() +
+                             (parse_number<std::int64_t>(words[1]).value_or(0) * ms_per_s);
+    }
+}
+
+int start_step(Invocation& invocation, const GivenWords& given, bool is_whole_job) {
+    const Submitter submitter = invocation.submitter();
+    Draft draft = new_draft(submitter);
+    Environment inherited = current_environment();
+    // The job's memory is no request of the step's.
+    std::erase_if(inherited,
+                  [](const std::string& entry) { return entry.starts_with("SLURM_MEM_"); });
+    apply_variables(draft, Program::srun, inherited);
+    apply_words(draft, Program::srun, given);
+    if (is_whole_job) {
+        // These have done their work on the job.
+        draft.job.spec = {.name = draft.job.spec.name};
+        draft.directory = draft.dependencies = draft.exported = std::nullopt;
+    }
+    const std::uint32_t job_cpus = std::max(count_in_variable("SLURM_JOB_CPUS_PER_NODE"), 1U);
+    StepPlan plan{.shape = shape_step(draft, given, job_cpus),
+                  .commands = {given.operands},
+                  .environment = step_environment(draft),
+                  .streams = step_streams(draft),
+                  .kill_on_bad_exit = draft.manner.kill_on_bad_exit,
+                  .straggler_wait_s = draft.manner.straggler_wait_s,
+                  .time_limit_s = draft.job.spec.request.time_limit_s,
+                  .is_whole_job = is_whole_job};
+    if (draft.manner.multi_program) {
+        const std::string& path = given.operands.front();
+        plan.commands = parse_multi_program(read_file(path), path, plan.shape.tasks);
+        for (auto& command : plan.commands) {
+            command.insert(command.end(), given.operands.begin() + 1, given.operands.end());
+        }
+    }
+    if (draft.directory) {
+        const std::string path = absolute_path(*draft.directory);
+        if (::chdir(path.c_str()) != 0) fail_system("couldn't chdir to {}", printable(path));
+        set_variable(plan.environment, "PWD", path);
+    }
+    StepLedger ledger(environment_value(ledger_variable).value_or(""));
+    plan.shape.id = ledger.step();
+    plan.names = step_names(draft, ledger.step());
+    take_turn(invocation, draft, ledger, plan, job_cpus);
+    return run_step(plan);
+}
+
+}  // namespace
+
+int srun(Invocation& invocation) {
+    std::span<const std::string> words = invocation.arguments;
+    const bool is_whole_job = !words.empty() && words.front() == whole_job_flag;
+    const GivenWords given = parse_words(Program::srun, words.subspan(is_whole_job ? 1 : 0));
+    if (answer_help(invocation, given, forms_of(option_rows(Program::srun)), "COMMAND [ARG...]"))
+        return 0;
+    if (option_value(given, "--mpi") == "list") {
+        invocation.out.print("MPI plugin types are...\n\tnone\n\tpmi2\n");
+        return 0;
+    }
+    if (given.operands.empty()) refuse("No command given to execute.");
+    const auto job =
+        environment_value(ledger_variable) ? environment_value("SLURM_JOB_ID") : std::nullopt;
+    if (given.has("--jobid") && option_value(given, "--jobid") != job) {
+        refuse("--jobid: a step can be started only from within its job");
+    }
+    if (job) return start_step(invocation, given, is_whole_job);
+
+    const Submitter submitter = invocation.submitter();
+    Draft draft = new_draft(submitter);
+    draft.job.spec.name = base_name(given.operands.front());
+    apply_variables(draft, Program::srun, submitter.context.environment);
+    apply_words(draft, Program::srun, given);
+    // Drover's own executable, on whichever host the job runs.
+    std::vector<std::string> command{"/proc/self/exe", "--role=srun", std::string(whole_job_flag)};
+    command.insert(command.end(), words.begin(), words.end());
+    return run_allocation(invocation, std::move(draft), command);
+}
+
+int salloc(Invocation& invocation) {
+    const GivenWords given = parse_words(Program::salloc, invocation.arguments);
+    if (answer_help(invocation, given, forms_of(option_rows(Program::salloc)),
+                    "[COMMAND [ARG...]]"))
+        return 0;
+    const Submitter submitter = invocation.submitter();
+    Draft draft = new_draft(submitter);
+    if (given.operands.empty()) draft.job.spec.name = "interactive";
+    apply_variables(draft, Program::salloc, submitter.context.environment);
+    apply_words(draft, Program::salloc, given);
+    draft.manner.terminal = ::isatty(STDIN_FILENO) == 1 && ::isatty(STDOUT_FILENO) == 1;
+    return run_allocation(
+        invocation, std::move(draft),
+        given.operands.empty() ? std::vector{submitter.login_shell} : given.operands);
+}
+
+}  // namespace drover::compat::slurm

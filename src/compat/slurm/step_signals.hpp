@@ -1,0 +1,30 @@
+// Signals for a job's steps alone, which is where Slurm sends them unless told otherwise.
+//
+// A shepherd signals either a job's first process or all of them, and most signals would end the
+// batch script. So the signal is left on the job, and all processes get SIGURG, which they ignore
+// by default. Each srun then fetches the signal, and gives it to its tasks.
+#pragma once
+
+#include <csignal>
+#include <optional>
+#include <string>
+
+#include "client/client.hpp"
+
+namespace drover::compat::slurm {
+
+inline constexpr int step_doorbell = SIGURG;
+
+// Ring the doorbell afterwards.
+void leave_step_signal(Client& client, const JobInfo& job, int signal);
+
+class StepMailbox {
+public:
+    // What was left on this process's job since the last look.
+    std::optional<int> take();
+
+private:
+    std::string last_;
+};
+
+}  // namespace drover::compat::slurm

@@ -1,0 +1,51 @@
+#include "dialects/slurm/multi_program.hpp"
+
+#include <span>
+
+#include "base/error.hpp"
+#include "base/text_file.hpp"
+#include "dialects/script.hpp"
+#include "model/index_set.hpp"
+
+namespace drover::slurm {
+namespace {
+
+// %t is the task's number, and %o its place among those of its line.
+std::string with_task_numbers(std::string word, std::uint32_t rank, std::uint32_t offset) {
+    for (std::size_t at = word.find('%'); at != std::string::npos; at = word.find('%', at + 1)) {
+        const std::string mark = word.substr(at, 2);
+        if (mark == "%t" || mark == "%o")
+            word.replace(at, 2, std::to_string(mark == "%t" ? rank : offset));
+    }
+    return word;
+}
+
+}  // namespace
+
+std::vector<std::vector<std::string>> parse_multi_program(std::string_view content,
+                                                          std::string_view name,
+                                                          std::uint32_t tasks) {
+    std::vector<std::vector<std::string>> commands(tasks);
+    for_each_line(content, name, [&](std::string_view line, std::size_t) {
+        const std::vector<std::string> words = split_directive(line);
+        if (words.empty()) return;
+        if (words.size() == 1) refuse("a command must follow the task numbers");
+        const bool is_rest = words.front() == "*";
+        const IndexSet ranks = is_rest ? IndexSet{} : parse_index_set(words.front());
+        if (!is_rest && ranks.back() >= tasks) refuse("there is no task {}", ranks.back());
+        for (std::uint32_t rank = 0, offset = 0; rank < tasks; ++rank) {
+            if (is_rest ? !commands[rank].empty() : !ranks.contains(rank)) continue;
+            if (!commands[rank].empty()) refuse("task {} has a command already", rank);
+            for (const std::string& word : std::span(words).subspan(1)) {
+                commands[rank].push_back(with_task_numbers(word, rank, offset));
+            }
+            ++offset;
+        }
+    });
+    for (std::uint32_t rank = 0; rank < tasks; ++rank) {
+        if (commands[rank].empty()) refuse("{} gives no command for task {}", name, rank);
+    }
+    return commands;
+}
+
+}  // namespace drover::slurm

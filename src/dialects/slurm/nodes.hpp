@@ -1,0 +1,45 @@
+// Workers as Slurm's nodes, in one partition: sinfo, and scontrol's nodes, partition and config.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "dialects/slurm/columns.hpp"
+#include "dialects/slurm/record.hpp"
+
+namespace drover::slurm {
+
+// How long `squeue -t all` and `scontrol show job` list a job that has ended, unless it is named.
+inline constexpr std::int64_t min_job_age_s = 300;
+
+struct Node {
+    std::string name;
+    bool connected = false;
+    Offer offer;
+    Offer granted;
+
+    [[nodiscard]] std::string_view state() const;  // "idle", "mixed", "allocated", "down"
+};
+
+// The workers of one host are one node.
+std::vector<Node> nodes_of(const std::vector<WorkerInfo>& workers);
+
+// One line of sinfo.
+struct NodeGroup {
+    std::string partition;
+    std::vector<Node> nodes;  // none while no worker has connected
+};
+
+std::span<const Field<NodeGroup>> node_fields();
+
+// Nodes share a line if the columns tell no difference between them.
+std::vector<NodeGroup> group_nodes(const std::string& partition, const std::vector<Node>& nodes,
+                                   const std::vector<Column>& columns, bool one_each);
+
+std::vector<std::string> describe_node(const Node& node);
+std::vector<std::string> describe_partition(const std::string& name,
+                                            const std::vector<Node>& nodes);
+std::string describe_configuration(const Viewer& viewer, std::int64_t kill_grace_s);
+
+}  // namespace drover::slurm

@@ -1,0 +1,54 @@
+// The launcher's side of PMI-1, by which the processes of an MPI program find each other.
+// Lines of text go in and come out; the caller owns the sockets.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace drover::slurm {
+
+inline constexpr std::size_t max_pmi_line_bytes = 8192;
+inline constexpr std::size_t max_pmi_keys_per_rank = 4096;
+
+class PmiServer {
+public:
+    struct Reply {
+        std::uint32_t rank = 0;
+        std::string line;  // with its newline
+    };
+
+    PmiServer(std::uint32_t size, std::string world_name);
+
+    // `line` has no newline. What the protocol does not have is refused as an Error.
+    std::vector<Reply> receive(std::uint32_t rank, std::string_view line);
+
+    void rank_ended(std::uint32_t rank);
+
+    // The code that a rank gave to MPI_Abort.
+    [[nodiscard]] std::optional<int> abort_code() const { return abort_code_; }
+
+    // A rank that has ended where the others cannot go on without it.
+    [[nodiscard]] std::optional<std::uint32_t> missed_rank() const;
+
+private:
+    using Fields = std::map<std::string_view, std::string_view>;
+    enum class Stage : std::uint8_t { outside, joined, finished };
+
+    std::string answer(std::uint32_t rank, std::string_view command, Fields& fields);
+    std::string put(Fields& fields);
+
+    std::string world_name_;
+    std::vector<Stage> stages_;
+    std::vector<std::uint32_t> at_barrier_;
+    std::map<std::string, std::string, std::less<>> values_;
+    std::optional<int> abort_code_;
+    std::optional<std::uint32_t> first_ended_;
+    std::optional<std::uint32_t> deserter_;
+    bool reading_spawn_ = false;
+};
+
+}  // namespace drover::slurm

@@ -1,0 +1,107 @@
+// A job as Slurm's listings see it: one record for a job or a task, and one for many tasks of an
+// array that have not run.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "dialects/slurm/extras.hpp"
+#include "model/job_info.hpp"
+
+namespace drover::slurm {
+
+// Who is looking, where and when. One server has one user.
+struct Viewer {
+    std::string user;
+    std::string group;
+    std::uint32_t uid = 0;
+    std::uint32_t gid = 0;
+    std::string host;
+    TimeMs now = 0;
+    std::optional<char> memory_unit;  // sacct --units: K, M, G or T
+};
+
+enum class JobState : std::uint8_t {
+    pending,
+    running,
+    suspended,
+    completing,
+    // The job has ended.
+    completed,
+    cancelled,
+    failed,
+    timeout,
+    node_fail,
+    out_of_memory,
+};
+DROVER_ENUM_NAMES(JobState, "PENDING", "RUNNING", "SUSPENDED", "COMPLETING", "COMPLETED",
+                  "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "OUT_OF_MEMORY")
+
+constexpr bool has_ended(JobState state) {
+    return state >= JobState::completed;
+}
+
+std::string_view state_code(JobState state);
+
+// "PD,running" or "all". Slurm's states that never occur here are read, and match nothing.
+std::vector<JobState> parse_states(std::string_view text);
+
+// It points into what it was made from.
+struct Record {
+    const Viewer* viewer = nullptr;
+    const JobInfo* job = nullptr;
+    IndexSet tasks;  // empty if the job is no array
+    bool is_group = false;
+    State native_state = State::queued;
+    std::optional<Cause> cause;
+    const Attempt* attempt = nullptr;  // the one that runs, or that ended it
+    std::uint32_t restarts = 0;
+    bool is_batch_step = false;  // sacct's second line for a job
+
+    [[nodiscard]] const JobSpec& spec() const { return job->spec; }
+    [[nodiscard]] const Request& request() const;
+    [[nodiscard]] Extras extras() const { return read_extras(spec()); }
+    [[nodiscard]] const AttemptResult* result() const;
+
+    [[nodiscard]] Target target() const;
+    [[nodiscard]] std::string id() const;          // "42", "42_7", "42_[3-10%2]"
+    [[nodiscard]] std::string task_range() const;  // "7", "3-10%2"
+    [[nodiscard]] JobState state() const;
+    [[nodiscard]] std::string reason() const;
+    [[nodiscard]] std::string dependencies() const;
+    [[nodiscard]] std::string nodes() const;
+    [[nodiscard]] std::string resources() const;  // "cpu=1,mem=100M,node=1"
+    [[nodiscard]] std::uint32_t priority() const;
+
+    [[nodiscard]] std::optional<TimeMs> eligible_at() const;
+    [[nodiscard]] std::optional<TimeMs> started_at() const;
+    [[nodiscard]] std::optional<TimeMs> ended_at() const;
+    // Or when its time limit will end it.
+    [[nodiscard]] std::optional<TimeMs> expected_end_at() const;
+    [[nodiscard]] std::int64_t elapsed_s() const;
+
+    struct Exit {
+        int code = 0;
+        int signal = 0;
+    };
+    [[nodiscard]] Exit exit() const;
+
+    struct Files {
+        std::string directory;
+        std::string input;
+        std::string output;
+        std::string error;
+    };
+    [[nodiscard]] Files files() const;
+};
+
+// Those that `job` itself tells of: all but the tasks of an array that ran and have ended.
+std::vector<Record> records_of(const Viewer& viewer, const JobInfo& job);
+Record record_of(const Viewer& viewer, const JobInfo& job, const TaskInfo& task);
+
+std::string format_moment_or(std::optional<TimeMs> time, std::string_view absent);
+std::string or_null(std::string text);
+
+}  // namespace drover::slurm

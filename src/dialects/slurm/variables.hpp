@@ -1,0 +1,32 @@
+// The variables that a job, and each task of a step, find in their environment.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include "dialects/dialect.hpp"
+
+namespace drover::slurm {
+
+// Names the file that a job's steps share, and so shows that this is one of Drover's jobs.
+inline constexpr const char* ledger_variable = "SLURM_DROVER_STEPS";
+// The job's --signal, if it is for the steps, and after how many seconds it is due: "10 540".
+inline constexpr const char* step_warning_variable = "SLURM_DROVER_WARNING";
+
+void add_job_variables(const Dispatch& dispatch, Assignment& assignment);
+
+struct StepShape {
+    std::uint32_t id = 0;
+    std::uint32_t tasks = 1;
+    std::uint32_t cpus = 1;  // of all its tasks
+    std::optional<std::uint32_t> cpus_per_task;
+    std::optional<std::uint32_t> gpus_per_task;
+    bool is_interactive = false;
+};
+
+// `environment` is the job's. `pmi_descriptor` is the task's socket to srun.
+Environment step_task_environment(Environment environment, const StepShape& step,
+                                  std::uint32_t rank, int pmi_descriptor);
+
+}  // namespace drover::slurm
