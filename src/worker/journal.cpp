@@ -24,12 +24,12 @@ constexpr DurationMs journal_retry_ms = 1000;
 
 class JournalReplay {
 public:
-    void apply(JournalEntry entry) {
-        for (shepherd::Footprint& footprint : entry.footprints)
+    void apply(const JournalEntry& entry) {
+        for (const shepherd::Footprint& footprint : entry.footprints)
             footprints_[footprint.prefix] = footprint;
         for (const std::string& prefix : entry.cleared) footprints_.erase(prefix);
-        for (AttemptStarted& started : entry.started) started_[started.id] = started;
-        for (AttemptEnded& ended : entry.ended) ended_[ended.id] = ended;
+        for (const AttemptStarted& started : entry.started) started_[started.id] = started;
+        for (const AttemptEnded& ended : entry.ended) ended_[ended.id] = ended;
         for (const AttemptId id : entry.acknowledged) {
             // The worker, too, ignores an acknowledgement of what has not ended.
             if (ended_.erase(id) > 0) started_.erase(id);

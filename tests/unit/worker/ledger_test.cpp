@@ -10,8 +10,8 @@ using testing::IsEmpty;
 
 // Two nodes of two cores with two threads each, numbered as Linux does: 0 and 4 share a core.
 std::vector<Cpu> two_sockets() {
-    std::vector<Cpu> cpus;
-    for (std::uint32_t id = 0; id < 8; ++id) cpus.push_back({id, id % 4 / 2, id % 4});
+    std::vector<Cpu> cpus(8);
+    for (std::uint32_t id = 0; id < cpus.size(); ++id) cpus[id] = {id, id % 4 / 2, id % 4};
     return cpus;
 }
 
