@@ -25,12 +25,13 @@ struct Sighting {
     bool is_early = false;  // before the first command
 };
 
-// Something must follow as an option would, since "#$HOME" is a comment.
+// A malformed directive counts, so that it is refused; "#$HOME" and "#$ make" are comments.
 bool is_foreign_directive(std::string_view line, std::string_view prefix) {
-    if (!line.starts_with(prefix)) return false;
+    if (!line.starts_with(prefix) || line.size() == prefix.size()) return false;
     const std::string_view rest = trim(line.substr(prefix.size()));
+    const bool is_set_apart = prefix.size() + rest.size() < line.size();
     const bool may_be_pasted_dash = utf8_length(rest) > 1;
-    return rest.starts_with('-') || (!rest.empty() && may_be_pasted_dash);
+    return rest.starts_with('-') || may_be_pasted_dash || (is_set_apart && prefix != "#$");
 }
 
 std::vector<Sighting> find_sightings(std::string_view script) {

@@ -34,12 +34,26 @@ std::string late_variables(const JobSpec& spec, std::size_t script_parameter) {
                   spec.has_script ? script : "");
 }
 
-// These shells take no functions from bash, so they must read the profiles themselves.
-bool reads_profiles_itself(const std::vector<std::string>& interpreter) {
-    if (!is_among_words(base_name(interpreter.front()), "sh dash ksh zsh")) return false;
-    if (interpreter.size() == 1) return true;
-    return interpreter.size() == 2 && interpreter[1].size() > 1 && interpreter[1][0] == '-' &&
-           interpreter[1].find_first_not_of("aeuvx", 1) == std::string::npos;
+// A shell that must read the profiles itself, and then the script: one that takes no functions from
+// bash, or one that the script asks to log in, which would otherwise replace PATH again.
+struct SelfStarter {
+    std::string shell;
+    std::string flags;  // for `set`, once the profiles are read
+};
+
+std::optional<SelfStarter> self_starter(std::vector<std::string> words) {
+    if (words.size() == 2 && base_name(words.front()) == "env") words.erase(words.begin());
+    std::string flags = words.size() == 1 ? "-" : words[1];
+    if (flags == "--login") flags = "-l";
+    if (words.size() > 2 || !flags.starts_with('-') ||
+        flags.find_first_not_of("aeluvx", 1) != std::string::npos) {
+        return std::nullopt;
+    }
+    const bool logs_in = std::erase(flags, 'l') > 0;
+    const std::string_view name = base_name(words.front());
+    if (!is_among_words(name, logs_in ? "sh dash ksh zsh bash" : "sh dash ksh zsh"))
+        return std::nullopt;
+    return SelfStarter{words.front(), flags == "-" ? "" : format("set {}; ", flags)};
 }
 
 }  // namespace
@@ -65,9 +79,8 @@ void wrap_in_login_shell(JobTemplate& job, const Context& context) {
     std::vector<std::string>& words = spec.interpreter;
     if (words.empty()) words = interpreter_line(job.script);
     if (words.empty()) words = {"/bin/sh"};
-    if (reads_profiles_itself(words)) {
-        const std::string flags = words.size() > 1 ? format("set {}; ", words[1]) : "";
-        words = {words.front(), "-l", "-c", commands(0, flags + R"(. "$0")")};
+    if (const auto starter = self_starter(words)) {
+        words = {starter->shell, "-l", "-c", commands(0, starter->flags + R"(. "$0")")};
     } else {
         words.insert(words.begin(),
                      {profile_reader, "-l", "-c", commands(words.size() + 1, hand_over), "bash"});

@@ -207,7 +207,8 @@ def test_a_job_submitted_from_a_job_has_only_its_own_variables(sge, drover):
     assert drover.read("inner.sh.o2") == "2 undefined 1 []\n"
 
 
-@pytest.mark.parametrize("shebang", ["", "#!/bin/sh -e\n", "#!/usr/bin/env bash\n"])
+@pytest.mark.parametrize("shebang", [
+    "", "#!/bin/sh -e\n", "#!/usr/bin/env sh\n", "#!/usr/bin/env bash\n", "#!/bin/bash -l\n"])
 def test_module_load_works_and_the_exported_path_wins(sge, drover, shebang):
     modules = drover.directory("modules")
     drover.write("modules/tool", "#%Module\nprepend-path PATH /opt/tool\n")
