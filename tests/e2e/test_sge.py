@@ -177,6 +177,8 @@ def test_a_site_declares_its_resource_names(sge, drover):
     assert job["queue"] == "long.q"
     assert job["notes"] == [f"{text} has no effect here"
                             for text in ("-q long.q", "-m e", "scratch=10G")]
+    drover.configure('[site]\nignore = "scratch"\n')
+    assert "config.toml:2: site.ignore: expected a list" in sge.fails(1, "qsub", input="true")
 
 
 def test_job_variables(sge, drover):
@@ -395,6 +397,7 @@ def test_hosts_and_configuration(sge):
     assert hosts.findtext(f"host[@name='{host}']/hostvalue[@name='num_proc']") == "4"
     assert sge("qconf", "-sql") == "all.q\n" and "smp" in sge("qconf", "-spl").split()
     assert "slots                 4\n" in sge("qconf", "-sq", "all.q")
+    assert "\nmax_aj_tasks " in sge("qconf", "-sconf")
     # Segway's set-up reads these.
     assert "\nmem_requested " in sge("qconf", "-sc")
     listing = sge("qstat", "-F", "hostname,mem_total", "-u", "fakeuser")

@@ -7,6 +7,7 @@
 #include "dialects/sge/resources.hpp"
 #include "dialects/sge/text.hpp"
 #include "dialects/sge/values.hpp"
+#include "model/limits.hpp"
 
 namespace drover::sge {
 namespace {
@@ -211,6 +212,23 @@ std::string format_complexes(const SiteResources& site) {
     }
     for (const std::string& name : site.ignorable) add({name, name, "STRING"}, false);
     return text + "# >#< starts a comment but comments are not saved across edits --------\n";
+}
+
+// Of these two, only the settings that say something true of Drover. 0 is no limit.
+std::string format_global_configuration() {
+    return "#global:\n" + settings_text(29, {{"shell_start_mode", "unix_behavior"},
+                                             {"enforce_project", "false"},
+                                             {"max_aj_instances", "0"},
+                                             {"max_aj_tasks", std::to_string(max_array_tasks)},
+                                             {"max_u_jobs", "0"},
+                                             {"max_jobs", "0"}});
+}
+
+std::string format_scheduler_configuration() {
+    return settings_text(34, {{"algorithm", "default"},
+                              {"maxujobs", "0"},
+                              {"schedd_job_info", "true"},
+                              {"default_duration", "INFINITY"}});
 }
 
 std::string format_queue_configuration(const std::vector<Host>& hosts) {

@@ -39,6 +39,8 @@ std::string format_xml_queue_instance(const Host& host);  // the inside of a <Qu
 std::string format_queue_summary(const std::vector<Host>& hosts);
 
 std::string format_complexes(const SiteResources& site);
+std::string format_global_configuration();
+std::string format_scheduler_configuration();
 std::string format_queue_configuration(const std::vector<Host>& hosts);
 std::string format_parallel_environment(std::string_view name);
 std::string format_host_configuration(const Host& host);
