@@ -12,7 +12,7 @@ endfunction()
 
 drover_commands(sge qsub qstat qdel qhold qrls qalter qmod qacct qhost qconf qrsh qlogin)
 
-drover_commands(torque qsub qstat qdel qhold qrls qalter qsig pbsnodes tracejob)
-drover_commands(pbs qsub qstat qdel qhold qrls qalter qsig pbsnodes tracejob)
+drover_commands(torque qsub qstat qselect qdel qhold qrls qalter qsig pbsnodes tracejob)
+drover_commands(pbs qsub qstat qselect qdel qhold qrls qalter qsig pbsnodes tracejob)
 
 drover_commands(slurm sbatch squeue scancel sacct scontrol sinfo srun salloc sacctmgr sshare)

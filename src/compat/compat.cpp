@@ -22,9 +22,9 @@ std::vector<Command> commands_of(Dialect dialect) {
         case Dialect::sge:
             return sge_commands();
         case Dialect::torque:
-            return {};
+            return torque_commands();
         case Dialect::pbs:
-            return {};
+            return pbs_commands();
         case Dialect::slurm:
             return slurm_commands();
         case Dialect::native:

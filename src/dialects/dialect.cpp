@@ -7,9 +7,9 @@ const DialectFunctions* functions_of(Dialect dialect) {
         case Dialect::sge:
             return &sge_functions();
         case Dialect::torque:
-            return nullptr;
+            return &torque_functions();
         case Dialect::pbs:
-            return nullptr;
+            return &pbs_functions();
         case Dialect::slurm:
             return &slurm_functions();
         case Dialect::native:

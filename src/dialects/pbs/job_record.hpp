@@ -1,0 +1,11 @@
+#pragma once
+
+#include "dialects/pbs/job_view.hpp"
+#include "dialects/pbs/records.hpp"
+
+namespace drover::pbs {
+
+// What `qstat -f` shows, in the real programs' order.
+Record job_record(const Viewer& viewer, const JobView& view);
+
+}  // namespace drover::pbs

@@ -1,0 +1,64 @@
+// A job, an array or one of its tasks, in the terms of Torque and PBS.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "model/job_info.hpp"
+
+namespace drover::pbs {
+
+// Who asks, and when. All jobs are that user's.
+struct Viewer {
+    Dialect dialect = Dialect::pbs;
+    std::string user;
+    std::string host;
+    TimeMs now = 0;
+
+    [[nodiscard]] bool is_torque() const { return dialect == Dialect::torque; }
+};
+
+// It points into the job's description.
+struct JobView {
+    const JobInfo* job = nullptr;
+    Target target;
+    State state = State::queued;
+    std::optional<Cause> cause;
+    std::optional<int> exit_code;
+    std::optional<int> signal;
+    const Attempt* latest = nullptr;
+    std::optional<TimeMs> started_at;
+    std::optional<TimeMs> ended_at;
+    std::optional<Usage> usage;
+    std::string reason;  // why it waits or failed, in Drover's words
+
+    [[nodiscard]] const JobSpec& spec() const { return job->spec; }
+    [[nodiscard]] bool is_whole_array() const { return spec().is_array() && !target.task; }
+    [[nodiscard]] std::string id() const;
+
+    // Null unless it is one task that is running or has run to its end.
+    [[nodiscard]] const Placement* placement() const;
+    // What that run was given; otherwise what is asked for.
+    [[nodiscard]] const Request& request() const;
+};
+
+char state_letter(Dialect dialect, const JobView& view);
+std::string job_name(Dialect dialect, const JobView& view);
+
+// Set exactly when it has ended, and 0 only for success.
+std::optional<int> exit_status(Dialect dialect, const JobView& view);
+
+// Nothing before the start.
+std::optional<std::int64_t> elapsed_s(const JobView& view, TimeMs now);
+std::int64_t cpu_time_s(const JobView& view);
+
+// "node1/0-1" in Torque, "node1/0*2" in PBS.
+std::string format_exec_host(Dialect dialect, const Placement& placement);
+
+// "(node1:ncpus=2:mem=1024kb)"
+std::string format_exec_vnode(const Placement& placement);
+
+// Empty if there is nothing to say.
+std::string comment_on(Dialect dialect, const JobView& view);
+
+}  // namespace drover::pbs

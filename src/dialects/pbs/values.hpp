@@ -1,0 +1,42 @@
+// The values of options, as Torque and PBS write them. A parser gives nothing for bad text.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/time.hpp"
+
+namespace drover::pbs {
+
+// "200mb", "2G", "1.5gb", "4kw". Units are binary, and a bare number is bytes.
+std::optional<std::uint64_t> parse_size(std::string_view text);
+
+// In the largest unit that is exact.
+std::string format_exact_size(std::uint64_t bytes);
+
+// Rounded up.
+std::string format_kilobytes(std::uint64_t bytes);
+
+// [[[DD:]HH:]MM:]SS[.FRACTION]
+std::optional<std::int64_t> parse_time_s(std::string_view text);
+
+// [[[[CC]YY]MM]DD]hhmm[.SS]. What is left out makes it the next such time.
+std::optional<TimeMs> parse_date_time(std::string_view text, TimeMs now);
+std::string format_date_time(TimeMs time);
+
+// "a=b=c" is "a" and "b=c". Without the separator, the second part is empty.
+std::pair<std::string_view, std::string_view> split_once(std::string_view text, char separator);
+
+struct ListedVariable {
+    std::string name;
+    std::optional<std::string> value;  // nothing stands for the submitter's
+};
+
+// "A=1,B,C='x,y',D=x\,y"
+std::optional<std::vector<ListedVariable>> parse_variable_list(std::string_view text);
+
+}  // namespace drover::pbs
