@@ -68,8 +68,8 @@ void EventLoop::run_due_timers() {
 }
 
 Watch::Watch(EventLoop& loop, int descriptor, std::function<void()> on_ready)
-    : loop_(&loop), descriptor_(descriptor), id_(loop.next_watch_id_++), events_(EPOLLIN) {
-    epoll_event event{events_, {.u64 = id_}};
+    : loop_(&loop), descriptor_(descriptor), id_(loop.next_watch_id_++) {
+    epoll_event event{EPOLLIN, {.u64 = id_}};
     if (::epoll_ctl(loop.epoll_.get(), EPOLL_CTL_ADD, descriptor, &event) != 0) {
         fail_system("cannot watch a descriptor");
     }
@@ -82,10 +82,9 @@ Watch::~Watch() {
 }
 
 void Watch::set_interest(bool readable, bool writable) {
-    const std::uint32_t events = (readable ? EPOLLIN : 0U) | (writable ? EPOLLOUT : 0U);
-    if (events == events_) return;
-    events_ = events;
-    epoll_event event{events_, {.u64 = id_}};
+    if (interest_ == std::pair(readable, writable)) return;
+    interest_ = {readable, writable};
+    epoll_event event{(readable ? EPOLLIN : 0U) | (writable ? EPOLLOUT : 0U), {.u64 = id_}};
     if (::epoll_ctl(loop_->epoll_.get(), EPOLL_CTL_MOD, descriptor_, &event) != 0) {
         fail_system("cannot watch a descriptor");
     }

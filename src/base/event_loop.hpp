@@ -52,7 +52,7 @@ private:
     EventLoop* loop_;
     int descriptor_;
     std::uint64_t id_;
-    std::uint32_t events_;
+    std::pair<bool, bool> interest_{true, false};
 };
 
 // Calls back once for each start. A callback may destroy its own Timer.

@@ -31,7 +31,7 @@ class ItemCollector : public msgpack::null_visitor {
 public:
     using Type = Unpacker::Type;
 
-    ItemCollector(const char* input, std::vector<Unpacker::Item>& items)
+    ItemCollector(std::string_view input, std::vector<Unpacker::Item>& items)
         : input_(input), items_(&items) {}
 
     bool visit_nil() { return add(Type::nil, 0, 0); }
@@ -46,7 +46,8 @@ public:
         return add(Type::real, 0, std::bit_cast<std::uint64_t>(value));
     }
     bool visit_str(const char* data, std::uint32_t size) {
-        return add(Type::bytes, size, size == 0 ? 0 : static_cast<std::uint64_t>(data - input_));
+        return add(Type::bytes, size,
+                   size == 0 ? 0 : static_cast<std::uint64_t>(data - input_.data()));
     }
     bool visit_bin(const char* data, std::uint32_t size) { return visit_str(data, size); }
     bool visit_ext(const char* /*data*/, std::uint32_t /*size*/) { return visit_nil(); }
@@ -68,7 +69,7 @@ private:
         return true;
     }
 
-    const char* input_;
+    std::string_view input_;
     std::vector<Unpacker::Item>* items_;
     std::size_t depth_ = 0;
 };
@@ -113,7 +114,7 @@ void Packer::map(std::size_t length) {
 Unpacker::Unpacker(std::string_view input) : input_(input) {
     constexpr std::size_t usual_item_count = 64;
     items_.reserve(usual_item_count);
-    ItemCollector collector(input.data(), items_);
+    ItemCollector collector(input, items_);
     std::size_t offset = 0;
     bool parsed = false;
     try {

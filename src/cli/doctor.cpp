@@ -94,10 +94,10 @@ void examine_worker(const WorkerInfo& worker, std::vector<Finding>& findings) {
     if (machine.memory_enforcement == "cgroup") {
         findings.push_back({"memory", "--mem is enforced by a cgroup"});
     } else {
-        findings.push_back(
-            {"memory", "--mem is enforced by sampling, so a task can overshoot for a moment",
-             "for a hard limit, run Drover in a delegated cgroup v2: `systemctl --user start "
-             "drover` does"});
+        findings.push_back({"memory",
+                            "--mem is enforced by sampling, so a task can overshoot for a moment",
+                            "for a hard limit, run Drover in a delegated cgroup v2: `systemd-run "
+                            "--user --scope -p Delegate=yes drover server start`"});
     }
     if (machine.sealing_obstacle.empty()) {
         findings.push_back({"isolation", "plain by default; --isolation sealed works"});

@@ -95,7 +95,7 @@ int wait_for_jobs(const Invocation& invocation) {
     if (request.all && status.done) client.mark_awaited(status.last_covered);
 
     if (invocation.wants_json()) {
-        std::vector<std::string> unsuccessful;
+        views::Json unsuccessful = views::Json::array();
         for (const Target& target : status.unsuccessful)
             unsuccessful.push_back(format_target(target));
         print_json({{"done", status.done},

@@ -25,7 +25,7 @@ public:
     [[nodiscard]] std::string file(std::string_view name) const;
 
     // Where `drover run` keeps the output that it shows.
-    [[nodiscard]] std::string output_directory() const { return file("output"); }
+    [[nodiscard]] std::string output_directory() const { return file("run-output"); }
 
     // True inside a job of this directory's server.
     [[nodiscard]] bool runs_this_job() const { return runs_this_job_; }

@@ -3,7 +3,8 @@
 namespace drover::core {
 
 void Amounts::add_named(const std::string& name, std::int64_t amount) {
-    if ((named_[name] += amount) == 0) named_.erase(name);
+    named_[name] += amount;
+    if (named_[name] == 0) named_.erase(name);
 }
 
 void Amounts::add(const Offer& offer, std::int64_t times) {

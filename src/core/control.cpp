@@ -5,7 +5,6 @@
 #include "base/error.hpp"
 #include "base/process.hpp"
 #include "core/attempts.hpp"
-#include "core/lifecycle.hpp"
 
 namespace drover::core {
 namespace {
@@ -171,7 +170,7 @@ bool control(World& world, Control action, const Target& target, const SignalCho
             const auto abandoned =
                 action == Control::abandon ? selection.out_of_reach() : std::vector<AttemptId>{};
             abandon_attempts(world, abandoned);
-            settle(world, {target.job});
+
             return changed || !abandoned.empty();
         }
         case Control::hold:

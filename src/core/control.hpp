@@ -7,6 +7,9 @@ namespace drover::core {
 
 // For a job in the world. Returns whether anything changed, and throws Error (wrong_state) if the
 // action makes no sense for the target as it is.
+//
+// settle() follows the last target, so that a job that is cancelled along with its parent does not
+// first fail for want of it.
 bool control(World& world, Control action, const Target& target, const SignalChoice& signal = {});
 
 }  // namespace drover::core

@@ -70,6 +70,7 @@ Job& admit(World& world, JobId id, const JobSpec& spec, JobProgress progress) {
     expect(!world.jobs.contains(id), "a job is admitted once");
     Job& job = world.jobs.emplace_hint(world.jobs.end(), id, Job{})->second;
     job.id = id;
+    job.task_count = spec.is_array() ? spec.array.size() : 1;
     job.progress = std::move(progress);
     job.progress.ended_at.reset();
     job.admission = ++world.admissions;

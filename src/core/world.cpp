@@ -69,9 +69,7 @@ Needs needs_of(const Job& job, std::uint64_t grown_memory_bytes) {
 }
 
 std::uint64_t count_unfinished(const Job& job) {
-    std::uint64_t count = job.attempts.size();
-    for (const TaskGroup& group : job.progress.pending) count += group.tasks.size();
-    return count;
+    return job.task_count - job.progress.succeeded - job.progress.failed - job.progress.cancelled;
 }
 
 bool is_at_cap(const Job& job) {

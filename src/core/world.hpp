@@ -36,6 +36,7 @@ struct Job {
     std::shared_ptr<const Policy> policy;
     JobProgress progress;
     std::set<AttemptId> attempts;
+    std::uint64_t task_count = 0;
     std::uint64_t admission = 0;  // tells its links from those of an earlier life, before a retry
     std::uint32_t unmet_dependencies = 0;
     bool awaits_start_time = false;

@@ -7,6 +7,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "base/text_file.hpp"
+#include "dialects/option_table.hpp"
 #include "dialects/script.hpp"
 #include "model/limits.hpp"
 #include "model/placeholders.hpp"
@@ -228,6 +229,10 @@ NewJob finish(Draft draft) {
     if (spec.max_running != 0 && !spec.is_array()) {
         refuse("--array %{0} needs indexes, as in 1-100%{0}, or --each-line", spec.max_running);
     }
+    if (!spec.site.queue.empty() && spec.dialect == Dialect::native)
+        note_no_effect(spec.notes, "--queue " + spec.site.queue);
+    if (!spec.site.account.empty() && spec.dialect == Dialect::native)
+        note_no_effect(spec.notes, "--account " + spec.site.account);
     validate(draft.job);
     return std::move(draft.job);
 }

@@ -146,6 +146,7 @@ void IndexSet::insert(TaskIndex index) {
 }
 
 void IndexSet::insert(const IndexSet& other) {
+    if (!other.empty() && other.front() == other.back()) return insert(other.front());
     std::vector<IndexRange> both = ranges;
     both.insert(both.end(), other.ranges.begin(), other.ranges.end());
     *this = unite(std::move(both), max_task_index);

@@ -33,11 +33,7 @@ State JobProgress::final_state() const {
 void JobProgress::add_pending(const TaskGroup& group) {
     for (TaskGroup& existing : pending) {
         if (existing.history != group.history || existing.held != group.held) continue;
-        if (group.tasks.front() == group.tasks.back()) {
-            existing.tasks.insert(group.tasks.front());
-        } else {
-            existing.tasks.insert(group.tasks);
-        }
+        existing.tasks.insert(group.tasks);
         return;
     }
     pending.push_back(group);

@@ -3,6 +3,7 @@
 #include <csignal>
 
 #include "core/control.hpp"
+#include "core/lifecycle.hpp"
 #include "server/lookup.hpp"
 #include "server/retry.hpp"
 
@@ -28,8 +29,9 @@ bool control_target(Ledger& ledger, const ControlRequest& request, const Target&
 // In order. All of them, or those of one session.
 std::vector<JobId> unfinished_job_ids(Ledger& ledger, const std::string& session) {
     const core::World& world = ledger.world();
-    if (!session.empty())
+    if (!session.empty()) {
         return ledger.store().unfinished_jobs(session, world.counters.job, world.jobs.size());
+    }
     std::vector<JobId> ids;
     ids.reserve(world.jobs.size());
     for (const auto& [id, job] : world.jobs) ids.push_back(id);
@@ -45,9 +47,8 @@ ControlResults control_jobs(Ledger& ledger, ControlRequest request) {
     }
     const std::size_t named_count = request.targets.size();
     if (request.all) {
-        // Latest first, so that dependents are cancelled and do not fail for want of their parents.
-        const std::vector<JobId> ids = unfinished_job_ids(ledger, request.session);
-        for (auto id = ids.rbegin(); id != ids.rend(); ++id) request.targets.push_back({*id});
+        for (const JobId id : unfinished_job_ids(ledger, request.session))
+            request.targets.push_back({id});
     }
     ControlResults reply;
     for (std::size_t position = 0; position < request.targets.size(); ++position) {
@@ -60,6 +61,10 @@ ControlResults control_jobs(Ledger& ledger, ControlRequest request) {
         // "All" means all that it can apply to.
         if (position < named_count || result.changed) reply.results.push_back(std::move(result));
     }
+    std::vector<JobId> touched;
+    touched.reserve(request.targets.size());
+    for (const Target& target : request.targets) touched.push_back(target.job);
+    core::settle(ledger.world(), std::move(touched));
     return reply;
 }
 

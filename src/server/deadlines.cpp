@@ -4,6 +4,7 @@
 
 #include "base/text.hpp"
 #include "core/control.hpp"
+#include "core/lifecycle.hpp"
 #include "wire/requests.hpp"
 
 namespace drover::server {
@@ -41,6 +42,7 @@ void Deadlines::cancel_overdue_jobs() {
         if (deadline > world.now) return;
         store.clear_deadline(id);
         if (world.jobs.contains(id)) core::control(world, Control::cancel, {id}, {});
+        core::settle(world, {id});
     }
 }
 

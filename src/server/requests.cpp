@@ -102,9 +102,9 @@ void Server::handle(PeerId id, ControlRequest request) {
     });
 }
 
-void Server::handle(PeerId id, AlterRequest request) {
+void Server::handle(PeerId id, const AlterRequest& request) {
     require_working_order();
-    ledger_.say(id, encode_message(alter_job(ledger_, std::move(request))));
+    ledger_.say(id, encode_message(alter_job(ledger_, request)));
 }
 
 void Server::handle(PeerId id, WaitRequest request) {

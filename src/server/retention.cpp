@@ -46,8 +46,10 @@ void Retention::purge() {
         now - std::clamp(retention_ms, min_answer_lifetime_ms, max_answer_lifetime_ms), removed);
     for (const JobId id : removed) {
         const std::string folder = join_path(output_directory_, std::to_string(id));
-        for (const std::string& name : list_directory(folder))
-            ::unlink(join_path(folder, name).c_str());
+        for (const std::string& name : list_directory(folder)) {
+            if (name.ends_with(".out") || name.ends_with(".err"))
+                ::unlink(join_path(folder, name).c_str());
+        }
         ::rmdir(folder.c_str());
     }
     if (more) timer_.start(1);

@@ -73,7 +73,7 @@ private:
     void dispatch(PeerId id, ClientRequest request);
     void handle(PeerId id, SubmitRequest request);
     void handle(PeerId id, ControlRequest request);
-    void handle(PeerId id, AlterRequest request);
+    void handle(PeerId id, const AlterRequest& request);
     void handle(PeerId id, WaitRequest request);
     void handle(PeerId id, AwaitedRequest request);
     void handle(PeerId id, const ReapRequest& request);

@@ -124,7 +124,7 @@ Submitted submit_jobs(Ledger& ledger, SubmitRequest request) {
     return {.first = first, .count = request.jobs.size()};
 }
 
-Done alter_job(Ledger& ledger, AlterRequest request) {
+Done alter_job(Ledger& ledger, const AlterRequest& request) {
     const auto [id, old, progress] = require_job(ledger, {request.job});
     core::Job* job = ledger.world().find_job(request.job);
     // One that has failed may be retried.

@@ -46,9 +46,13 @@ std::optional<std::string> claim_delegated_cgroup(const std::string& directory,
                                                   const std::string& proc) {
     if (base_name(directory) == daemons_leaf) {
         std::string parent(directory_name(directory));
-        if (is_delegated(parent) && lists_memory(parent, "cgroup.subtree_control")) return parent;
-        return std::nullopt;
+        const bool hands_memory_down =
+            is_delegated(parent) && (lists_memory(parent, "cgroup.subtree_control") ||
+                                     write_control(parent, "cgroup.subtree_control", "+memory"));
+        return hands_memory_down ? std::optional(parent) : std::nullopt;
     }
+    // systemd could not restart the server there while jobs run: that cgroup would take no process.
+    if (directory.ends_with(".service")) return std::nullopt;
     if (!is_delegated(directory) || !lists_memory(directory, "cgroup.controllers")) {
         return std::nullopt;
     }

@@ -58,6 +58,7 @@ std::string workers_text(const std::vector<WorkerInfo>& workers) {
     for (const WorkerInfo& worker : workers) {
         const Offer& offer = worker.settings.offer;
         std::vector<std::string> other;
+        other.reserve(offer.resources.size());
         for (const ResourceSupply& supply : offer.resources) {
             other.push_back(format("{} {}/{}", supply.name, worker.granted.amount_of(supply.name),
                                    supply.amount));

@@ -215,7 +215,7 @@ struct ServerStatus {
 
 struct StatusRequest {
     using Reply = ServerStatus;
-    DROVER_MESSAGE("status")
+    DROVER_MESSAGE("status")  // NOLINT(readability-redundant-string-init): it has no fields
 };
 
 // Answered just before the server exits.

@@ -9,6 +9,7 @@
 #include "base/log.hpp"
 #include "config/launch.hpp"
 #include "config/ownership.hpp"
+#include "config/settings.hpp"
 #include "model/limits.hpp"
 #include "wire/unix_socket.hpp"
 
@@ -22,6 +23,11 @@ constexpr DurationMs max_reconnect_delay_ms = 400;
 // the server counts as away, so that a worker with nothing to do leaves.
 constexpr DurationMs first_restart_delay_ms = 200;
 constexpr int max_failed_restarts = 8;
+
+// Where it is off, a service manager restarts the server, and must not find another in its place.
+bool allows_self_starting(const StateDirectory& directory) {
+    return load_settings(directory).auto_start;
+}
 
 }  // namespace
 
@@ -78,6 +84,7 @@ void ServerLink::revive_server() {
     next_restart_at_ms_ = now_ms + (first_restart_delay_ms << failed_restarts_);
     failed_restarts_ = std::min(failed_restarts_ + 1, max_failed_restarts);
     retry_delay_ms_ = first_reconnect_delay_ms;
+    if (!allows_self_starting(directory_)) return;
     log_line("the server died; starting another");
     start_daemon_without_waiting(executable_path(), server_command_line(directory_));
 }

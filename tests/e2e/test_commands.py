@@ -65,7 +65,8 @@ def test_run_cancels_its_job_when_its_reader_leaves(drover):
 def test_run_passes_on_large_output_without_keeping_it(drover):
     result = drover.execute(["sh", "-c", "drover run -- head -c 30000000 /dev/zero | wc -c"])
     assert int(result.stdout) == 30_000_000
-    assert not (drover.home / "output/1/task.out").exists()
+    assert not (drover.home / "run-output/1/task.out").exists()
+    assert (drover.home / "run-output/1/task.err").exists()
 
 
 def test_run_of_an_array_prints_tasks_in_order(drover):

@@ -220,3 +220,17 @@ def test_a_foreground_server_stops_on_sigterm(drover):
         drover("run", "--", "true")
         server.send_signal(signal.SIGTERM)
         assert server.wait() == 0
+
+
+def test_with_auto_start_off_a_crashed_server_is_left_to_its_service_manager(drover):
+    drover.configure("auto_start = false\n")
+    drover("server", "start")
+    job = drover.shell(f"{drover.gate()}; echo >ended")
+    drover.await_state(job, "running")
+    kill_and_wait(drover.server_pid())
+    drover.open_gate()
+    drover.await_line("ended")
+    with drover.start("server", "start", "--foreground") as server:
+        assert "is serving" in server.stderr.readline()
+        assert drover.finish(job)["attempts"] == 1
+        drover("server", "stop")

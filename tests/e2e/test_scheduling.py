@@ -115,3 +115,9 @@ def test_holding_an_array_of_short_tasks_takes_its_leases_back(drover):
     drover("run", "--", "true")
     assert drover.show(job)["tasks"] == held["tasks"]
     assert held["attempts"] == held["tasks"]["succeeded"]
+
+
+def test_a_job_cancelled_with_its_parent_is_cancelled(drover):
+    parent = drover.shell("true", "--hold")
+    drover("cancel", parent, drover.shell("true", "--after", parent))
+    assert [job["state"] for job in drover.json("list")] == ["cancelled"] * 2

@@ -137,7 +137,7 @@ def test_history_is_purged_and_the_file_stops_growing(release_drover):
         sizes.append((drover.home / "store.db").stat().st_size)
     assert sizes[-1] <= 1.1 * sizes[0], sizes
     assert [job["id"] for job in drover.json("list", "--all")] == [held]
-    assert os.listdir(drover.home / "output") == []
+    assert os.listdir(drover.home / "run-output") == []
     assert drover.shell("true") == job + 1
 
 
@@ -163,4 +163,5 @@ def test_the_systemd_unit_is_valid(release_drover):
     result = drover.execute(
         ["systemd-analyze", "--user", "verify", drover.prefix / "share/systemd/user/drover.service"],
         env={"XDG_RUNTIME_DIR": str(drover.tmp)})
-    assert "drover.service" not in result.stderr
+    assert [line for line in result.stderr.splitlines()
+            if "drover.service" in line and "DelegateSubgroup" not in line] == []

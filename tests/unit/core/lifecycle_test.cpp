@@ -180,6 +180,7 @@ protected:
         } catch (const Error& error) {
             EXPECT_EQ(error.kind(), ErrorKind::wrong_state);
         }
+        settle(world, {job});
     }
 
     void end_something() {

@@ -127,7 +127,8 @@ private:
         std::uint64_t unfinished = 0;
         for (const auto& [id, job] : world.jobs) {
             EXPECT_GT(count_unfinished(job), 0U) << "job " << id << " should have ended";
-            unfinished += count_unfinished(job);
+            unfinished += job.attempts.size();
+            for (const TaskGroup& group : job.progress.pending) unfinished += group.tasks.size();
         }
         EXPECT_EQ(world.unfinished_tasks, unfinished);
         for (const auto& [id, worker] : world.workers) {

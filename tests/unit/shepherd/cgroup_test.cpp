@@ -37,6 +37,14 @@ protected:
     SampleTree tree;
 };
 
+TEST_F(Cgroup, AServiceIsUsedOnlyFromTheLeafThatSystemdMadeForIt) {
+    std::filesystem::rename(tree.path("unit"), tree.path("drover.service"));
+    EXPECT_EQ(claim("drover.service"), std::nullopt);
+    EXPECT_EQ(content("drover.service/cgroup.subtree_control"), "");
+    EXPECT_EQ(claim("drover.service/drover-daemons"), tree.path("drover.service"));
+    EXPECT_EQ(content("drover.service/cgroup.subtree_control"), "+memory");
+}
+
 TEST_F(Cgroup, TheDaemonsMoveToALeafAndMemoryIsHandedDown) {
     EXPECT_EQ(claim(), tree.path("unit"));
     EXPECT_EQ(content("unit/drover-daemons/cgroup.procs"), "11");
