@@ -33,7 +33,8 @@ def array_submission(rig: Rig) -> Iterator[Figure]:
 
 def idleness(rig: Rig) -> Iterator[Figure]:
     with rig.drover() as drover:
-        drover("wait", drover("submit", "--array", "1-20000", "--output", "/dev/null", "--", "true"))
+        drover("submit", "--array", "1-20000", "--output", "/dev/null", "--", "true")
+        drover("wait", "--all")
         status = drover.status()
         pids = [status["server"]["pid"], status["workers"][0]["pid"]]
         time.sleep(2)
@@ -56,7 +57,8 @@ def long_queue(rig: Rig) -> Iterator[Figure]:
         drover("server", "stop")
         restart_s = seconds_taken(drover.status)
         each_bytes = (resident_bytes(drover.server_pid()) - empty_bytes) / QUEUED_JOBS
-    yield Figure(f"Server memory for each of {QUEUED_JOBS:,} queued jobs, bytes", f"{each_bytes:.0f}")
+    yield Figure(f"Server memory for each of {QUEUED_JOBS:,} queued jobs, bytes",
+                 f"{each_bytes:.0f}")
     yield Figure("Restart with them, seconds", f"{restart_s:.2f}")
 
 

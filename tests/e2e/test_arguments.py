@@ -70,7 +70,8 @@ def test_the_first_client_passes_nothing_of_its_own_to_later_jobs(release_drover
         signal.signal(signal.SIGUSR1, signal.SIG_IGN)
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM, signal.SIGUSR2])
-        resource.setrlimit(resource.RLIMIT_NOFILE, (64, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+        _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, hard))
         os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
 
     drover("status", umask=0o777 & ~0o700, cwd=drover.directory("first"), env={"FIRST": "1"},
@@ -83,7 +84,8 @@ def test_the_first_client_passes_nothing_of_its_own_to_later_jobs(release_drover
     assert [int(mask, 16) & 0x7fffffff for mask in masks[1::2]] == [0, 0]
 
 
-@pytest.mark.parametrize("option", [["--script", "-"], ["--each-line", "-", "--", "echo", "{line}"]])
+@pytest.mark.parametrize("option",
+                         [["--script", "-"], ["--each-line", "-", "--", "echo", "{line}"]])
 def test_files_can_come_from_standard_input(drover, option):
     assert drover("run", *option, input="echo hi\n").stdout.endswith("hi\n")
 
@@ -91,5 +93,6 @@ def test_files_can_come_from_standard_input(drover, option):
 def test_a_job_can_submit_and_wait(drover):
     drover.configure("[local]\ncpus = 1\n")
     inner = "echo $DROVER_JOB_ID ${DROVER_TASK_INDEX:-none}"
-    result = drover("run", "--cpus", "0", "--array", "3", "--", "drover", "run", "--", "sh", "-c", inner)
+    result = drover("run", "--cpus", "0", "--array", "3", "--",
+                    "drover", "run", "--", "sh", "-c", inner)
     assert result.stdout == "2 none\n"

@@ -58,7 +58,8 @@ def test_run_shows_output_live_and_ctrl_c_cancels(drover):
 
 
 def test_run_cancels_its_job_when_its_reader_leaves(drover):
-    drover.execute(["sh", "-c", "drover run -- sh -c 'while echo y; do sleep 0.01; done' | head -1"])
+    pipeline = "drover run -- sh -c 'while echo y; do sleep 0.01; done' | head -1"
+    drover.execute(["sh", "-c", pipeline])
     assert drover.finish(1)["state"] == "cancelled"
 
 
@@ -192,7 +193,8 @@ def test_retry_runs_only_failed_tasks(drover):
 
 
 def test_signal_and_requeue(drover):
-    job = drover.shell("trap 'exit 9' USR1; echo >ready$DROVER_ATTEMPT; while :; do sleep 0.02; done")
+    job = drover.shell("trap 'exit 9' USR1; echo >ready$DROVER_ATTEMPT; "
+                       "while :; do sleep 0.02; done")
     drover.await_line("ready1")
     drover.await_state(job, "running")
     drover("requeue", job)

@@ -43,10 +43,11 @@ def test_lines_however_saved(drover):
 
 def test_jobs_however_saved(drover):
     text = ('{"name": "b", "command": ["gzip", "x"], "mem": "1G", "after": ["a"], "hold": true}\n'
-            '{"name": "a", "command": ["true"], "hold": true, "env": {"K": "v"}, "no_rerun": true}\n')
+            '{"name": "a", "command": ["true"], "hold": true, "env": {"K": "v"},'
+            ' "no_rerun": true}\n')
     for content in saved_variously(text):
         drover.write("jobs", content)
-        first, second = map(int, drover("submit", "--priority", "4", "--jobs", "jobs").stdout.split())
+        first, second = drover.json("submit", "--priority", "4", "--jobs", "jobs")["ids"]
         job = drover.show(first)
         assert (job["name"], job["command"], job["state"], job["priority"], job["dependencies"],
                 job["requested"]["memory_bytes"]) == (
@@ -161,7 +162,8 @@ def test_a_million_lines(release_drover):
     assert drover.show(job)["tasks"]["unfinished"] == 1_000_000
     for index in (1, 654_321, 1_000_000):
         drover("release", f"{job}.{index}")
-        assert drover("logs", "-f", f"{job}.{index}").stdout == f"/data/run/sample-{index}.fastq.gz\n"
+        output = drover("logs", "-f", f"{job}.{index}").stdout
+        assert output == f"/data/run/sample-{index}.fastq.gz\n"
 
 
 def test_a_chain_of_100000_jobs_fails_and_comes_back(release_drover):

@@ -79,7 +79,8 @@ def test_a_job_is_hung_up_on_when_its_terminal_is_killed(drover, shell):
 
 def test_pipes_carry_any_bytes_both_ways(drover):
     drover.write("in", os.urandom(3_000_000))
-    result = drover.execute(["sh", "-c", "drover run --stdin -- sh -c 'cat; echo done >&2' <in >out"])
+    pipeline = "drover run --stdin -- sh -c 'cat; echo done >&2' <in >out"
+    result = drover.execute(["sh", "-c", pipeline])
     assert result.stderr == "done\n"
     assert drover.read("out") == drover.read("in")
 

@@ -113,7 +113,8 @@ def test_every_acknowledged_job_runs_once_through_many_crashes(release_drover):
     def keep_submitting():
         try:
             while crashing.is_set():
-                job = drover.shell("echo {id}.{index} >>ran", "--array", "1-10", "--output", "/dev/null")
+                job = drover.shell("echo {id}.{index} >>ran", "--array", "1-10",
+                                   "--output", "/dev/null")
                 acknowledged.extend(f"{job}.{index}" for index in range(1, 11))
         except AssertionError as error:
             failures.append(error)
@@ -175,15 +176,16 @@ def test_a_full_disk_refuses_new_work_and_keeps_the_old(release_drover):
     disk = drover.directory(drover.root / "disk")
     drover.env["DROVER_HOME"] = str(disk / "state")
     mount = f"mount -t tmpfs -o size=24m none {disk} && echo mounted && exec cat"
-    with drover.spawn(["unshare", "--map-current-user", "--keep-caps", "--mount", "sh", "-c", mount],
-                      stdin=subprocess.PIPE) as namespace:
+    unshare = ["unshare", "--map-current-user", "--keep-caps", "--mount"]
+    with drover.spawn([*unshare, "sh", "-c", mount], stdin=subprocess.PIPE) as namespace:
         if namespace.stdout.readline() != "mounted\n":
             assert not os.environ.get("CI"), namespace.stderr.read()
             pytest.skip("needs user namespaces, for a small disk of its own")
 
         def inside(*command, **options):
-            return drover.execute(["nsenter", "--user", "--mount", "--preserve-credentials", "--target",
-                                   namespace.pid, f"--wd={drover.work}", *command], **options)
+            return drover.execute(["nsenter", "--user", "--mount", "--preserve-credentials",
+                                   "--target", namespace.pid, f"--wd={drover.work}", *command],
+                                  **options)
 
         try:
             inside("drover", "submit", "--", "sh", "-c", f"echo >started; {drover.gate()}; exit 5")

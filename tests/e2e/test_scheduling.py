@@ -27,7 +27,8 @@ def test_no_resource_or_cap_is_exceeded(drover):
                      '[local.resources]\nlicence = 3\ngpus = ["a"]\n')
     for number, limit in enumerate([["--cpus", "5"], ["--mem", "3G"], ["--resource", "licence=2"],
                                     ["--gpus", "1"], ["--array", "1-6%1"]]):
-        drover.shell(f"mkdir lock{number} && sleep 0.02 && rmdir lock{number}", "--array", "1-6", *limit)
+        drover.shell(f"mkdir lock{number} && sleep 0.02 && rmdir lock{number}",
+                     "--array", "1-6", *limit)
     assert drover.json("wait", "--all")["tasks"]["succeeded"] == 30
 
 
@@ -37,7 +38,8 @@ def test_backfill_starts_only_what_cannot_delay_the_first_in_line(drover):
     wide = drover.shell("true", "--cpus", "2")
     long = drover.shell("true", "--time", "2h")
     drover("wait", drover.shell("true", "--time", "10m"))
-    assert drover.show(long)["waiting_for"] == {"kind": "reserved", "resource": None, "jobs": [wide]}
+    assert drover.show(long)["waiting_for"] == {
+        "kind": "reserved", "resource": None, "jobs": [wide]}
     assert f"kept for job {wide}" in drover("why", long).stdout
     drover.open_gate()
     assert drover.finish(wide)["ended_at"] <= drover.finish(long)["started_at"]

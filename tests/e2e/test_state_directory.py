@@ -70,7 +70,8 @@ def test_another_user_cannot_connect(drover):
     if os.geteuid() != 0:
         pytest.skip("needs a second user")
     drover("server", "start")
-    result = subprocess.run([drover.program, "status"], env=drover.env, capture_output=True, text=True)
+    result = subprocess.run([drover.program, "status"], env=drover.env,
+                            capture_output=True, text=True)
     assert result.returncode == 2 and "another user" in result.stderr
 
 
@@ -132,7 +133,8 @@ def test_history_is_purged_and_the_file_stops_growing(release_drover):
         drover.write("job.sh", f"#!/bin/sh\n#{str(round_number) * 200_000}\n")
         job = drover.submit("--each-line", "lines", "--output", "/dev/null", "--script", "job.sh",
                             env={"DISTINCT": str(round_number) * 100_000})
-        wait_until(lambda: "left the history" in drover("show", job, status=None).stderr, "the purge")
+        wait_until(lambda: "left the history" in drover("show", job, status=None).stderr,
+                   "the purge")
         drover("server", "stop")
         sizes.append((drover.home / "store.db").stat().st_size)
     assert sizes[-1] <= 1.1 * sizes[0], sizes
@@ -143,7 +145,8 @@ def test_history_is_purged_and_the_file_stops_growing(release_drover):
 
 STRAY = """
 import socket, sys
-for payload in (b"GET / HTTP/1.1\\r\\n\\r\\n", b"\\xff" * 8, b"\\0\\0\\0\\5\\xdd\\xff\\xff\\xff\\xff"):
+for payload in (b"GET / HTTP/1.1\\r\\n\\r\\n", b"\\xff" * 8,
+                b"\\0\\0\\0\\5\\xdd\\xff\\xff\\xff\\xff"):
     peer = socket.socket(socket.AF_UNIX)
     peer.connect(sys.argv[1])
     peer.sendall(payload)
@@ -160,8 +163,8 @@ def test_stray_bytes_on_the_socket_are_dropped_and_logged(drover):
 
 def test_the_systemd_unit_is_valid(release_drover):
     drover = release_drover
-    result = drover.execute(
-        ["systemd-analyze", "--user", "verify", drover.prefix / "share/systemd/user/drover.service"],
-        env={"XDG_RUNTIME_DIR": str(drover.tmp)})
+    unit = drover.prefix / "share/systemd/user/drover.service"
+    result = drover.execute(["systemd-analyze", "--user", "verify", unit],
+                            env={"XDG_RUNTIME_DIR": str(drover.tmp)})
     assert [line for line in result.stderr.splitlines()
             if "drover.service" in line and "DelegateSubgroup" not in line] == []
