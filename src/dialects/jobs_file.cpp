@@ -48,7 +48,10 @@ JobJson parse_job_line(std::string_view line) {
 std::string scalar_text(const JobJson& value, std::string_view key) {
     if (value.is_string()) return value.get<std::string>();
     if (!value.is_number()) refuse("\"{}\" takes text or a number, not {}", key, value.type_name());
-    return value.dump();
+    std::string text = value.dump();
+    // Data frames write whole numbers as 1.0.
+    if (key != "command" && key != "env" && text.ends_with(".0")) text.resize(text.size() - 2);
+    return text;
 }
 
 // One value, a list of them, or for NAME=VALUE options an object.

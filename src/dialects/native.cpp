@@ -207,8 +207,10 @@ void apply_directives(Draft& draft, std::string_view name) {
 void apply_lines(Draft& draft, std::string_view content, std::string_view name) {
     NewJob& job = draft.job;
     TaskIndex count = 0;
+    std::size_t first_padded_line = 0;
     job.lines.reserve(content.size() + 1);
-    for_each_line(content, name, [&](std::string_view line, std::size_t /*number*/) {
+    for_each_line(content, name, [&](std::string_view line, std::size_t number) {
+        if (first_padded_line == 0 && trim(line) != line) first_padded_line = number;
         if (line.size() > max_line_bytes) {
             refuse("the line has {} bytes; Linux allows an argument {}", line.size(),
                    max_line_bytes);
@@ -217,6 +219,11 @@ void apply_lines(Draft& draft, std::string_view content, std::string_view name) 
         ++count;
     });
     if (count == 0) refuse("{} has no lines, so there is nothing to run", name);
+    if (first_padded_line != 0) {
+        job.spec.notes.push_back(
+            format("spaces at the ends of lines are part of {{line}}, as on line {} of {}",
+                   first_padded_line, name));
+    }
     job.spec.has_lines = true;
     if (job.spec.array.empty()) job.spec.array = {{{1, count, 1}}};
 }

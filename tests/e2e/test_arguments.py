@@ -37,6 +37,7 @@ def test_a_line_is_one_argument_and_never_a_command(drover):
     assert drover("run", "--each-line", "lines", "--", "printf", "[%s]", "{line}").stdout == (
         "[a; touch x][ $(touch x) {index} ]")
     assert not (drover.work / "x").exists()
+    assert "line 2 of lines" in drover.show(1)["notes"][0]
 
 
 def test_odd_names(drover):

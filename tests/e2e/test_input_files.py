@@ -44,7 +44,7 @@ def test_lines_however_saved(drover):
 def test_jobs_however_saved(drover):
     text = ('{"name": "b", "command": ["gzip", "x"], "mem": "1G", "after": ["a"], "hold": true}\n'
             '{"name": "a", "command": ["true"], "hold": true, "env": {"K": "v"},'
-            ' "no_rerun": true}\n')
+            ' "no_rerun": true, "cpus": 1.0}\n')
     for content in saved_variously(text):
         drover.write("jobs", content)
         first, second = drover.json("submit", "--priority", "4", "--jobs", "jobs")["ids"]
