@@ -49,6 +49,29 @@ def test_a_script_starts_at_home_and_writes_to_the_submit_directory(either, drov
     assert either("qsub -z", input="true\n") == ""
 
 
+def test_any_name_gives_files_in_the_submit_directory(torque, drover):
+    for name in ["1/12 (x)", "../up", ".command.run", "n" * 256]:
+        job = torque.qsub("", 'printf %s "$PBS_JOBNAME"', "-N", name)
+        assert torque.exit_status(job) == 0
+        assert [path.read_text() for path in drover.work.glob(f"*.o{job}")] == [name]
+
+
+def test_a_missing_directory_fails_the_job(torque, drover):
+    gone = drover.directory("gone")
+    job = torque.qsub(f"-h -d gone -o {drover.work}/out -j oe")
+    gone.rmdir()
+    torque("qrls", job)
+    assert torque.exit_status(job) == 254 and str(gone) in torque.attributes(job)["comment"]
+
+
+def test_drover_submit_reads_pbs_lines(drover):
+    drover.write("job.sh", "#PBS -N lines -l select=1:ncpus=1:mem=4G,walltime=29\necho $NCPUS\n")
+    drover.configure("[local]\nmemory = '8G'\n")
+    shown = drover.finish(drover.submit("--script", "job.sh"))
+    assert (shown["requested"]["memory_bytes"], shown["requested"]["time_limit_s"]) == (4 * GIB, 29)
+    assert (shown["name"], drover.read("drover-1.out")) == ("lines", "1\n")
+
+
 def test_the_shebang_holds_over_the_shell(either):
     assert either.output_of("-S /bin/sh", "#!/usr/bin/python3\nprint(6 * 7)") == "42\n"
     assert either.output_of("-S /bin/dash", 'echo "[$BASH_VERSION]"') == "[]\n"

@@ -72,6 +72,18 @@ void read_mail_points(Draft& draft, Given option) {
     if (option.value != "n") note_no_effect(draft.job.spec.notes, option.text);
 }
 
+// Checked although it has no effect, or Grid Engine's -cwd would pass for "-c wd".
+void read_checkpoint(Draft& draft, Given option) {
+    constexpr std::string_view known =
+        "c n s u w none enabled periodic shutdown depth dir interval";
+    for (const std::string_view piece : split(option.value, ',')) {
+        if (is_among_words(split_once(piece, '=').first, known)) continue;
+        reject_value(option, piece == "wd" ? "-cwd is Grid Engine's; see `drover env sge`"
+                                           : "it is no kind of checkpoint");
+    }
+    note_no_effect(draft.job.spec.notes, option.text);
+}
+
 void read_keep(Draft& draft, Given option) {
     if (not_empty(option).find_first_not_of("oedn") != std::string::npos) {
         reject_value(option, "use n, or letters of oed");
@@ -212,7 +224,7 @@ void read_script_arguments(Draft& draft, Given option) {
 constexpr auto common_rows = std::to_array<Row>({
     {"-a", Takes::one, read_start_time},
     {"-A", Takes::one, [](Draft& d, Given o) { keep_for_site(d, d.job.spec.site.account, o); }},
-    {"-c", Takes::one},
+    {"-c", Takes::one, read_checkpoint},
     {"-C", Takes::one, [](Draft&, Given) {}},  // it is looked up before the script is read
     {"-e", Takes::one, [](Draft& d, Given o) { d.error = not_empty(o); }},
     {"-f"},

@@ -65,6 +65,11 @@ std::string typed_path_pattern(const Draft& draft, std::string_view text) {
     if (colon < text.find('/')) text.remove_prefix(colon + 1);
     std::string pattern;
     std::string literal;
+    // No shell has seen a directive.
+    if (text == "~" || text.starts_with("~/")) {
+        literal = draft.submitter->home;
+        text.remove_prefix(1);
+    }
     while (!text.empty()) {
         if (const auto reference = reference_at(draft, text)) {
             pattern += escape_placeholders(std::exchange(literal, {})) + reference->first;

@@ -165,6 +165,7 @@ TEST(PbsRefusals, CarryTheRealStatusAndWording) {
              {torque, "-W depend=after:1", "2 illegal -W dependency"},
              {torque, "-W depend=afterokarray:1[][5]", "2 illegal -W dependency"},
              {torque, "-W stagein=a@b:c", "2 illegal -W value"},
+             {torque, "-cwd", "2 illegal -c value 'wd'"},
              {torque, "-u bob", "2 illegal -u value"},
              {openpbs, "-p 1024", "2 illegal -p value"},
              {openpbs, "-l select=1:foo=1", "187 Unknown resource: foo"},
@@ -203,6 +204,7 @@ TEST(PbsFiles, NamesFollowEachDialect) {
     EXPECT_EQ(files(torque, "-t 1-3 -o /dev/null -j oe"), "/dev/null /dev/null");
     EXPECT_EQ(files(torque, "-d logs -o 'h:${PBS_JOBID}.log' -e '$SCRATCH/$NOPE'"),
               "/w/logs/7.drover.log /s/$NOPE");
+    EXPECT_EQ(files(torque, "-o ~/x -e ~"), "/home/alice/x /home/alice/job.sh.e7");
     EXPECT_EQ(files(torque, "-k o"), "/home/alice/job.sh.o7 /w/job.sh.e7");
     EXPECT_EQ(files(openpbs, "-J 1-3"), "/w/job.sh.o7.3 /w/job.sh.e7.3");
     EXPECT_EQ(files(openpbs, "-J 1-3 -o a.^array_index^ -e new/"), "/w/a.3 /w/new/7[3].drover.ER");
