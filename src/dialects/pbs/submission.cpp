@@ -191,7 +191,8 @@ Submission read_native_specification(Dialect dialect, NewJob job, std::string_vi
     if (!draft.start_directory.empty() && draft.work_directory == template_directory) {
         draft.work_directory.clear();
     }
-    start_under_login_shell(draft.job.spec);
+    // Only on request: under a shell, a command that cannot start would read as exit 127.
+    if (!draft.shell.empty()) start_under_login_shell(draft.job.spec);
     return settle_with_defaults(draft);
 }
 
