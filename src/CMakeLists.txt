@@ -32,3 +32,11 @@ set_source_files_properties(base/format.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSIO
 add_executable(drover main.cpp)
 target_link_libraries(drover PRIVATE drover_cli drover_compat drover_server drover_worker)
 install(TARGETS drover)
+
+# MPI programs load it, and they have no sanitizer's runtime.
+add_library(pmi MODULE pmi/library.cpp)
+target_compile_options(pmi PRIVATE -fno-sanitize=all -fno-exceptions -U_GLIBCXX_ASSERTIONS)
+target_link_options(pmi PRIVATE -fno-sanitize=all)
+set_target_properties(pmi PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+add_dependencies(drover pmi)
+install(TARGETS pmi DESTINATION lib/drover)

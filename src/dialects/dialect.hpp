@@ -23,7 +23,7 @@ struct Dispatch {
     TimeMs submitted_at = 0;
     TimeMs now = 0;
     std::string_view installation;  // the prefix of this Drover
-    std::uint32_t uid = 0;  // of the server, and so of every job
+    std::uint32_t uid = 0;          // of the server, and so of every job
     std::uint32_t gid = 0;
 };
 

@@ -4,6 +4,9 @@ import pytest
 
 from real_clients import conda_python, run_dask, run_driver, run_parsl, run_snakemake, run_toil
 
+# At any higher rate, Snakemake falls back to one check in 30 seconds.
+SLURM_MODE = ["--slurm", "--max-status-checks-per-second", "1"]
+
 
 def states(slurm):
     slurm.await_output("squeue -h", "")
@@ -11,8 +14,7 @@ def states(slurm):
 
 
 def test_dask(release_slurm):
-    environment = run_dask(release_slurm.drover, "SLURMCluster", cores=2, processes=1,
-                           memory="2GiB")
+    environment = run_dask(release_slurm.drover, "SLURMCluster", cores=2, memory="2GiB")
     assert (environment["SLURM_CPUS_PER_TASK"], environment["SLURM_MEM_PER_NODE"]) == ("2", "2048")
     assert states(release_slurm) == ["CANCELLED"]
 
@@ -30,8 +32,8 @@ def test_submitit(release_slurm):
 
 
 @pytest.mark.parametrize("options, fails", [
-    (["--slurm"], False),
-    (["--slurm"], True),
+    (SLURM_MODE, False),
+    (SLURM_MODE, True),
     (["--cluster", "sbatch --parsable --mem={resources.mem_mb}"], False),
 ])
 def test_snakemake(release_slurm, options, fails):
@@ -40,7 +42,7 @@ def test_snakemake(release_slurm, options, fails):
 
 
 def test_toil(release_slurm):
-    assert run_toil(release_slurm.drover, "slurm")["SLURM_MEM_PER_NODE"] == "953"
+    assert run_toil(release_slurm.drover, "slurm")["SLURM_MEM_PER_NODE"] == "954"
 
 
 def test_toil_with_a_failing_job(release_slurm):

@@ -106,7 +106,7 @@ def test_a_job_inherits_nothing_from_the_job_or_step_that_submitted_it(slurm, dr
     seen = variables(drover.read("inner.out"))
     assert (seen["SLURM_MEM_PER_NODE"], seen["SLURM_CPUS_PER_TASK"]) == ("1024", "2")
     assert seen["OMP_NUM_THREADS"] == "2"
-    stale = "SLURM_MEM_PER_CPU SLURM_ARRAY_JOB_ID SLURM_NTASKS SLURM_STEP_ID PMI_FD OMPI_MCA_pml"
+    stale = "SLURM_MEM_PER_CPU SLURM_ARRAY_JOB_ID SLURM_NTASKS SLURM_STEP_ID PMI_FD FLUX_JOB_ID"
     assert not seen.keys() & stale.split()
 
 

@@ -10,6 +10,7 @@ import pytest
 
 from harness import is_alive, wait_until
 
+LIBRARIES = ["openmpi", "mpich"]
 WORLD = r"""
 #include <mpi.h>
 #include <stdio.h>
@@ -56,14 +57,14 @@ def await_heard(drover, count):
 def worlds(tmp_path_factory):
     directory = tmp_path_factory.mktemp("worlds")
     (directory / "world.c").write_text(WORLD)
-    for library in ["openmpi", "mpich"]:
+    for library in LIBRARIES:
         subprocess.run([f"mpicc.{library}", "world.c", "-o", library], cwd=directory, check=True)
     return directory
 
 
 @pytest.fixture
 def mpi(release_slurm, worlds):
-    for library in ["openmpi", "mpich"]:
+    for library in LIBRARIES:
         shutil.copy(worlds / library, release_slurm.drover.work)
     return release_slurm
 
@@ -192,22 +193,29 @@ def test_salloc_runs_a_command_in_an_allocation(slurm):
                                   "salloc: Relinquishing job allocation 1\n")
 
 
-def test_an_mpich_program_forms_one_world(mpi):
-    assert mpi.run("srun -n 4 ./mpich").stdout == "size 4 sum 6\n" * 4
-    assert mpi.batch("srun --mpi=pmi2 ./mpich", "-n 2") == "size 2 sum 1\n" * 2
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_an_mpi_program_forms_one_world(mpi, library):
+    assert mpi.run(f"srun -n 4 ./{library}").stdout == "size 4 sum 6\n" * 4
+    steps = f"srun -n 2 --mpi=pmi2 ./{library} & srun -n 2 ./{library}; wait; srun -n 1 ./{library}"
+    assert mpi.batch(steps, "-n 4") == "size 2 sum 1\n" * 4 + "size 1 sum 0\n"
 
 
+@pytest.mark.parametrize("library", LIBRARIES)
 @pytest.mark.parametrize("how, status", [("abort", 5), ("vanish", 6)])
-def test_the_end_of_one_rank_ends_the_world(mpi, how, status):
-    mpi.run(f"srun -n 2 ./mpich {how}", status=status)
+def test_the_end_of_one_rank_ends_the_world(mpi, library, how, status):
+    mpi.run(f"srun -n 2 ./{library} {how}", status=status)
 
 
-def test_an_open_mpi_program_is_never_several_worlds(mpi):
-    result = mpi.run("srun -n 4 ./openmpi", status=None)
-    assert result.returncode != 0 and "mpirun" in result.stderr and "size" not in result.stdout
+def test_without_its_library_an_open_mpi_program_stops_and_names_mpirun(mpi):
+    prefix = mpi.drover.root / "partial"
+    shutil.copytree(mpi.drover.prefix, prefix, symlinks=True, ignore=shutil.ignore_patterns("lib"))
+    result = mpi.run(f"{prefix}/libexec/drover/slurm/srun -n 2 ./openmpi", status=1)
+    assert "mpirun" in result.stderr and "size" not in result.stdout
 
 
-@pytest.mark.parametrize("library", ["openmpi", "mpich"])
+@pytest.mark.parametrize("library", LIBRARIES)
 def test_mpirun_takes_the_jobs_size(mpi, library):
     assert mpi.batch(f"mpirun.{library} ./{library}", "-n 3") == "size 3 sum 3\n" * 3
     assert mpi.batch(f"mpirun.{library} -np 2 ./{library}", "-c 2") == "size 2 sum 1\n" * 2
+    within_step = f"srun -n 1 -c 2 mpirun.{library} -np 2 ./{library}"
+    assert mpi.batch(within_step, "-c 2") == "size 2 sum 1\n" * 2

@@ -22,6 +22,7 @@ MAY_INCLUDE = {
     "cli": FRONT_END,
     "compat": FRONT_END,
     "drmaa": FRONT_END,
+    "pmi": set(),
 }
 
 # What would give the core I/O, a clock, threads or chance.

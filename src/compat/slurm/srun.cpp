@@ -7,6 +7,7 @@
 #include "base/files.hpp"
 #include "client/interactive.hpp"
 #include "compat/slurm/common.hpp"
+#include "compat/slurm/open_mpi.hpp"
 #include "compat/slurm/step.hpp"
 #include "compat/slurm/step_ledger.hpp"
 #include "dialects/slurm/multi_program.hpp"
@@ -225,6 +226,7 @@ int start_step(Invocation& invocation, const GivenWords& given, bool is_whole_jo
     }
     StepLedger ledger(environment_value(ledger_variable).value_or(""));
     plan.shape.id = ledger.step();
+    offer_pmi_library(plan.shape, plan.commands.front().front());
     plan.names = step_names(draft, ledger.step());
     take_turn(invocation, draft, ledger, plan, job_cpus);
     return run_step(plan);

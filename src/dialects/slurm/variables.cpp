@@ -12,8 +12,7 @@
 namespace drover::slurm {
 namespace {
 
-// Open MPI does not speak PMI-1, and would start each task as a world of its own. Told to load a
-// component of this name, it stops instead, and prints the name.
+// Told to load a component of this name, Open MPI stops, and prints the name.
 constexpr std::string_view open_mpi_advice = "start_Open_MPI_programs_with_mpirun_not_srun";
 
 // Gives one value to each of `names`, which has spaces between.
@@ -112,6 +111,18 @@ void add_gpu_share(Environment& variables, const Environment& environment, const
     }
 }
 
+// Version 4 speaks PMI-1 through a library, if it takes its launcher for Flux. Version 5 cannot,
+// and would make a world of each task; `part` is a kind of component that only it has.
+void add_open_mpi_variables(Environment& variables, const StepShape& step) {
+    if (!step.pmi_library.empty()) {
+        give(variables, "FLUX_PMI_LIBRARY_PATH", step.pmi_library);
+        give(variables, "FLUX_JOB_ID", step.world_id);
+    }
+    if (step.tasks == 1 || step.is_interactive) return;
+    give(variables, step.pmi_library.empty() ? "OMPI_MCA_part OMPI_MCA_pmix" : "OMPI_MCA_part",
+         open_mpi_advice);
+}
+
 }  // namespace
 
 void add_job_variables(const Dispatch& dispatch, Assignment& assignment) {
@@ -163,10 +174,7 @@ Environment step_task_environment(Environment environment, const StepShape& step
         give(variables, "OMP_NUM_THREADS", std::max(step.cpus / step.tasks, 1U));
     }
     add_gpu_share(variables, environment, step, rank);
-    // Version 4 reads the first before anything else can go wrong; version 5 has only the second.
-    if (step.tasks > 1 && !step.is_interactive) {
-        give(variables, "OMPI_MCA_pmix OMPI_MCA_pml", open_mpi_advice);
-    }
+    add_open_mpi_variables(variables, step);
 
     std::string own(find_variable(environment, own_variables_name).value_or(""));
     for (const std::string& entry : variables) {

@@ -23,6 +23,8 @@ struct StepShape {
     std::optional<std::uint32_t> cpus_per_task;
     std::optional<std::uint32_t> gpus_per_task;
     bool is_interactive = false;
+    std::string pmi_library;     // empty if it is not offered
+    std::uint32_t world_id = 0;  // Open MPI names its files after it
 };
 
 // `environment` is the job's. `pmi_descriptor` is the task's socket to srun.
