@@ -158,3 +158,4 @@ def test_a_huge_array_is_one_line_and_a_long_listing_streams(release_slurm):
     slurm("sbatch -H -a 1-1000000000 --wrap true; scontrol release 1_2")
     slurm.await_output("sacct -nXP -o JobID,State", "1_2|COMPLETED\n1_[1,3-1000000000]|PENDING\n")
     assert slurm("squeue -hr -o %i | head -2") == "1_1\n1_3\n"
+    assert slurm("scancel -t PENDING; squeue -h") == ""

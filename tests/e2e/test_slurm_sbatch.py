@@ -117,6 +117,15 @@ def test_export_chooses_the_environment(slurm):
     assert slurm.batch(line, "--export=NONE", env=env) == "unset unset unset 1\n"
     assert slurm.batch(line, "--export=B,C=c", env=env) == "unset b c 1\n"
     assert slurm.batch(line, "--export=\"ALL,A='x,y'\"", env=env) == "x,y b unset 1\n"
+    assert slurm(f"srun --export=B bash -c '{line}'", env=env) == "unset b unset 1\n"
+    assert slurm.batch(f"srun --export=C=c bash -c '{line}'", env=env) == "unset unset c 1\n"
+
+
+def test_module_load_works_where_the_environment_is_not_exported(slurm, drover):
+    modules = drover.directory("modules")
+    drover.write("modules/tool", "#%Module\nprepend-path PATH /opt/tool\n")
+    script = f'module use {modules}; module load tool; srun printenv PATH'
+    assert slurm.batch(script, "--export=NONE") == f"/opt/tool:{drover.env['PATH']}\n"
 
 
 def test_files_follow_their_patterns_in_the_working_directory(slurm, drover):
@@ -186,8 +195,8 @@ sleep 999
 
 def test_galaxys_command_lines(slurm, drover):
     drover.write("galaxy.sh", "#!/bin/sh\n#SBATCH -o out -e err -J g1_tool -t 5 -c 1 -p main\n"
-                              "#SBATCH --mem=300\nuntil scontrol -do show job $SLURM_JOB_ID "
-                              f"| grep -o ' Mem=[0-9]* '; do :; done\n{drover.gate()}; exit 3\n")
+                              "#SBATCH --mem=300\nscontrol -do show job $SLURM_JOB_ID "
+                              f"| grep -o ' Mem=[0-9]* ' \n{drover.gate()}; exit 3\n")
     assert slurm("sbatch galaxy.sh") == "Submitted batch job 1\n"
     assert drover.await_line("out") == " Mem=300 "
     assert slurm("squeue -a -o '%A %t'") == "JOBID ST\n1 R\n"

@@ -11,6 +11,7 @@
 #include "dialects/slurm/dependencies.hpp"
 #include "dialects/slurm/mistakes.hpp"
 #include "dialects/slurm/syntax.hpp"
+#include "dialects/slurm/variables.hpp"
 
 namespace drover::compat {
 namespace slurm {
@@ -18,6 +19,7 @@ namespace {
 
 constexpr DurationMs first_worker_patience_ms = 3000;
 constexpr DurationMs first_worker_poll_ms = 10;
+constexpr DurationMs own_start_patience_ms = 3000;
 
 // sbatch, srun and salloc exit so when they cannot read their options.
 constexpr int unreadable_options_status = 255;
@@ -95,6 +97,14 @@ Viewer this_viewer() {
             .gid = ::getegid(),
             .host = host_name(),
             .now = wall_clock_ms()};
+}
+
+void await_own_start(Client& client) {
+    const auto own = parse_job_choice(environment_value("SLURM_JOB_ID").value_or(""));
+    if (!own || !environment_value(ledger_variable) || !client.directory().runs_this_job()) return;
+    Target target{own->job};
+    if (!own->tasks.empty()) target.task = own->tasks.front();
+    client.wait({.targets = {target}, .until_started = true, .timeout_ms = own_start_patience_ms});
 }
 
 std::vector<Node> current_nodes(Client& client) {

@@ -45,6 +45,9 @@ std::vector<std::string> option_list(const GivenWords& given, std::string_view n
 
 Viewer this_viewer();
 
+// A job can run a moment before the server hears that it does, and must not see itself pending.
+void await_own_start(Client& client);
+
 // Gives the local worker of a server that has just started a moment to connect.
 std::vector<Node> current_nodes(Client& client);
 

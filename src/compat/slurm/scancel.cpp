@@ -9,7 +9,8 @@
 namespace drover::compat::slurm {
 namespace {
 
-constexpr std::size_t max_cancels_per_request = 100'000;
+// Few enough that the server answers others in between.
+constexpr std::size_t max_cancels_per_request = 1000;
 
 constexpr auto scancel_forms = std::to_array<OptionForm>({
     {"--name -n --jobname", Takes::one},
@@ -40,10 +41,9 @@ void print_kill_error(Invocation& invocation, std::string_view id, std::string_v
 std::vector<JobId> cancel_selected(Invocation& invocation, const GivenWords& given,
                                    const Viewer& viewer, const Selection& selection) {
     std::vector<JobId> found;
+    std::vector<JobId> whole;
     std::vector<Target> targets;
     const auto send = [&] {
-        // Latest first, so that no job starts because the one that it waited for was cancelled.
-        std::ranges::reverse(targets);
         if (targets.empty()) return;
         invocation.client.control(
             {.action = Control::cancel, .targets = std::exchange(targets, {})});
@@ -58,12 +58,17 @@ std::vector<JobId> cancel_selected(Invocation& invocation, const GivenWords& giv
         const bool is_new = found.empty() || found.back() != id;
         if (is_new) found.push_back(id);
         const bool names_tasks = !selection.jobs.empty() && !selection.jobs.at(id).empty();
-        if (!record.tasks.empty() && (picks_tasks || names_tasks)) {
+        const bool is_part = record.is_group ? record.tasks.size() < record.job->counts.unfinished
+                                             : !record.tasks.empty();
+        if (is_part && (picks_tasks || names_tasks)) {
             for_each_index(record.tasks, [&](TaskIndex index) { add({id, index}); });
         } else if (is_new) {
-            add({id});
+            whole.push_back(id);
         }
     });
+    // Latest first, so that no job starts because the one that it waited for was cancelled.
+    std::ranges::reverse(whole);
+    for (const JobId id : whole) add({id});
     send();
     return found;
 }

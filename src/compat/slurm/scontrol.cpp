@@ -161,6 +161,7 @@ std::vector<std::string> ids_of_words(Client& client, Words words) {
 }
 
 int control(Invocation& invocation, Control action, Words words) {
+    await_own_start(invocation.client);
     std::string_view last_failure;
     for (const std::string& id : ids_of_words(invocation.client, words)) {
         const auto choice = parse_job_choice(id);

@@ -149,6 +149,7 @@ std::vector<JobState> unfinished_states() {
 
 std::uint64_t for_each_record(Client& client, const Viewer& viewer, const Selection& selection,
                               const std::function<void(const Record&)>& visit) {
+    await_own_start(client);
     const RecordWalk walk(client, viewer, selection, visit);
     JobFilter filter{.ended_since = selection.ended_since};
     filter.ids.reserve(selection.jobs.size());

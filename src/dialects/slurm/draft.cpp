@@ -144,8 +144,8 @@ void settle_files(Draft& draft, Defaults defaults) {
     spec.append_output = draft.append.value_or(spec.append_output);
 }
 
-// Without the submitter's environment, Slurm gives a job that of a fresh login.
-void settle_environment(Draft& draft, Context& context) {
+// Without the submitter's environment, Slurm gives a batch job that of a fresh login.
+void settle_environment(Draft& draft, Defaults defaults, Context& context) {
     JobSpec& spec = draft.job.spec;
     if (draft.login) start_under_login_shell(spec);
     if (!draft.exported) return;
@@ -156,7 +156,8 @@ void settle_environment(Draft& draft, Context& context) {
     }
     if (exports.all) return;
     context = minimal_context(*draft.submitter);
-    if (lowercase(*draft.exported) != "nil") start_under_login_shell(spec);
+    if (defaults != Defaults::interactive && lowercase(*draft.exported) != "nil")
+        start_under_login_shell(spec);
 }
 
 void note_unheard_warning(Draft& draft) {
@@ -267,7 +268,10 @@ Submission finish(Draft draft, Defaults defaults, Context context) {
     settle_cpus(draft);
     settle_memory(draft);
     if (defaults != Defaults::interactive) settle_files(draft, defaults);
-    settle_environment(draft, context);
+    settle_environment(draft, defaults, context);
+    if (spec.time_warning && spec.request.time_limit_s) {
+        spec.time_warning->lead_s = usable_lead_s(*spec.time_warning, *spec.request.time_limit_s);
+    }
     if (draft.dependencies) {
         const auto more = parse_dependencies(*draft.dependencies, spec.name, submitter);
         spec.dependencies.insert(spec.dependencies.end(), more.begin(), more.end());

@@ -248,6 +248,10 @@ std::string format_warning(const TimeWarning& warning) {
     return format("{}{}@{}", warning.leader_only ? "B:" : "", warning.signal, warning.lead_s);
 }
 
+std::int64_t usable_lead_s(const TimeWarning& warning, std::int64_t time_limit_s) {
+    return warning.lead_s < time_limit_s ? warning.lead_s : time_limit_s / 2;
+}
+
 std::string format_raw_id(const Target& target) {
     if (!target.task) return std::to_string(target.job);
     return format("{}{}{}", target.job, raw_id_separator, *target.task);

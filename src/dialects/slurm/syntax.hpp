@@ -41,6 +41,8 @@ std::uint64_t whole_mebibytes(std::uint64_t bytes);
 // "[B:]SIGNAL[@SECONDS]".
 std::optional<TimeWarning> parse_warning(std::string_view text);
 std::string format_warning(const TimeWarning& warning);
+// A warning that would be due before anything could catch it comes halfway instead.
+std::int64_t usable_lead_s(const TimeWarning& warning, std::int64_t time_limit_s);
 
 // Slurm gives each task of an array a number of its own, on which scripts rely for unique names.
 // Here that is the job's id, eight zeros and the index.

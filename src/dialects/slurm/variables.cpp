@@ -79,7 +79,7 @@ void add_resources(Environment& variables, const Request& request, const Extras&
     if (const auto warning = parse_warning(extras.step_warning); warning && request.time_limit_s) {
         give(variables, step_warning_variable,
              format("{} {}", warning->signal,
-                    std::max<std::int64_t>(*request.time_limit_s - warning->lead_s, 0)));
+                    *request.time_limit_s - usable_lead_s(*warning, *request.time_limit_s)));
     }
 }
 

@@ -57,6 +57,11 @@ TEST(SlurmOptions, CountsMultiply) {
     EXPECT_EQ(spec_from("--gres gpu:1080ti").site.gpu_type, "1080ti");
 }
 
+TEST(SlurmOptions, AWarningComesAfterTheStart) {
+    EXPECT_EQ(spec_from("-t 1 --signal B:INT@30").time_warning.value().lead_s, 30);
+    EXPECT_EQ(spec_from("-t 0:20 --signal B:INT@30").time_warning.value().lead_s, 10);
+}
+
 TEST(SlurmOptions, WhatCannotBeGrantedIsRefused) {
     for (const auto& [options, words] : std::vector<std::pair<const char*, const char*>>{
              {"-d after:1", "not its start"},
@@ -122,7 +127,7 @@ void choose_request(JobSpec& spec) {
     if (coin()) request.memory_bytes = *rc::gen::inRange(1U, 99999U) * mebibyte;
     if (extras.memory_per_cpu_bytes)
         request.memory_bytes = *extras.memory_per_cpu_bytes * request.cpus;
-    if (coin()) request.time_limit_s = *rc::gen::inRange(1, 9'999'999);
+    if (coin()) request.time_limit_s = *rc::gen::inRange(999, 9'999'999);
     request.set_amount(gpus_resource, *rc::gen::inRange(0U, 3U));
     if (coin() && !request.resources.empty()) spec.site.gpu_type = "a100";
     write_extras(spec, extras);
