@@ -1,5 +1,6 @@
 #include "server/server.hpp"
 
+#include <malloc.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -19,6 +20,8 @@ constexpr DurationMs first_worker_patience_ms = 10'000;
 
 // Timers do not follow the wall clock through a jump or a laptop's sleep.
 constexpr DurationMs max_start_time_sleep_ms = 60'000;
+
+constexpr std::size_t min_backlog_worth_trimming = 512;  // jobs
 
 }  // namespace
 
@@ -82,6 +85,16 @@ void Server::turn() {
     if (stopping_) return;
     plan_timers();
     ledger_.commit();
+    give_back_memory();
+}
+
+// Left to itself, malloc would keep the room of the longest queue that there has ever been.
+void Server::give_back_memory() {
+    const std::size_t backlog = ledger_.world().jobs.size();
+    peak_backlog_ = std::max(peak_backlog_, backlog);
+    if (peak_backlog_ < min_backlog_worth_trimming || backlog > peak_backlog_ / 4) return;
+    ::malloc_trim(0);
+    peak_backlog_ = backlog;
 }
 
 void Server::plan_timers() {

@@ -51,6 +51,7 @@ private:
     void configure_local_workers();
     void on_directory_change();
     void plan_timers();
+    void give_back_memory();
     void stop(std::string_view why);
 
     // peers.cpp
@@ -114,6 +115,7 @@ private:
     Timer start_time_timer_;
     Timer idle_timer_;
     std::vector<PeerId> stop_requesters_;
+    std::size_t peak_backlog_ = 0;  // since memory was last given back
     bool ending_jobs_ = false;
     bool stopping_ = false;
 };
