@@ -238,7 +238,8 @@ void ShepherdPool::on_timer(Slot& slot) {
     if (slot.sweep) return continue_sweep(slot);
     // A child that is stuck before exec holds the shepherd's socket open, even past its death.
     if (slot.wait_status) return disconnect(slot);
-    shepherd::end_stuck_launch(slot.pid);
+    // An idle one launches nothing. Its child may be LeakSanitizer's, without which it never exits.
+    if (slot.attempt) shepherd::end_stuck_launch(slot.pid);
     if (!slot.must_end_by_ms) return;
     ::kill(slot.pid, steady_clock_ms() < *slot.must_end_by_ms ? SIGCONT : SIGKILL);
     slot.timer.start(nudge_interval_ms);
