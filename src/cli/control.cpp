@@ -71,7 +71,7 @@ std::vector<Command> control_commands() {
     Command cancel = control_command(
         "cancel", "end jobs",
         "Ends jobs or tasks. Every process that a task started gets SIGTERM, and SIGKILL after a\n"
-        "grace. Cancelling what has ended does nothing.",
+        "grace. A job that failed by a dependency then stays away when its parent is retried.",
         "drover cancel 41 42.7");
     cancel.options.push_back(
         {"--force", "", "do not wait to hear from a worker that is not connected"});

@@ -1,3 +1,4 @@
+#include <sys/resource.h>
 #include <sys/statfs.h>
 
 #include <array>
@@ -105,6 +106,14 @@ void examine_worker(const WorkerInfo& worker, std::vector<Finding>& findings) {
         findings.push_back(
             {"isolation", "plain only; sealed cannot work: " + machine.sealing_obstacle,
              "sealed needs unprivileged user namespaces, which an administrator can allow"});
+    }
+    errno = 0;
+    if (const int niceness = ::getpriority(PRIO_PROCESS, static_cast<id_t>(worker.record.pid));
+        errno == 0 && niceness > 0) {
+        findings.push_back(
+            {"niceness",
+             format("jobs run at nice {}, as the command that started Drover did", niceness),
+             "when no job is running, `drover server stop` and start it from a plain shell"});
     }
     const LogoutRisk risk = assess_logout(
         "", user_name(), try_read_file(format("/proc/{}/cgroup", worker.record.pid)).value_or(""));

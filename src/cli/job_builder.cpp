@@ -1,15 +1,35 @@
 #include "cli/job_builder.hpp"
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.hpp"
 #include "base/codec.hpp"
 #include "base/files.hpp"
+#include "cli/output.hpp"
 #include "client/submitter.hpp"
 #include "dialects/foreign_script.hpp"
 #include "model/limits.hpp"
 
 namespace drover::cli {
+
+namespace {
+
+// People who come from sbatch expect them to apply.
+bool has_unread_directives(const JobSpec& spec) {
+    constexpr std::size_t examined_bytes = 4096;
+    if (spec.has_script || spec.command.front().find('/') == std::string::npos) return false;
+    const std::string path = join_path(spec.directory, spec.command.front());
+    struct stat status{};
+    if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return false;
+    const Fd file(::open(path.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC));
+    std::string start(examined_bytes, '\0');
+    return ::read(file.get(), start.data(), start.size()) > 0 && start.starts_with('#') &&
+           start.find("\n#DROVER ") != std::string::npos;
+}
+
+}  // namespace
 
 std::vector<OptionSyntax> with_job_options(std::vector<OptionSyntax> own) {
     const auto job_options = native::job_option_syntax();
@@ -69,6 +89,11 @@ Submission JobBuilder::build(const Invocation& invocation) {
     NewJob job =
         build({invocation.arguments.options, script.value_or(""), invocation.arguments.operands},
               changed_context);
+    if (has_unread_directives(job.spec)) {
+        job.spec.notes.push_back(format("the #DROVER lines of {0} apply only with --script {0}",
+                                        job.spec.command.front()));
+        tell(job.spec.notes.back());
+    }
     return {std::move(job), changed_context ? std::move(*changed_context) : capture_context()};
 }
 

@@ -27,10 +27,11 @@ void spool_output(JobSpec& spec, const StateDirectory& directory) {
     const std::string stem = escape_placeholders(directory.output_directory()) +
                              (spec.is_array() ? "/{id}/{index}" : "/{id}/task");
     spec.output = stem + ".out";
-    spec.append_output = true;
+    spec.append_output = spec.pipes_output = true;
     // One file keeps the order of the two streams, where the reader could tell.
-    if (spec.error.empty() && !is_same_file("/dev/stdout", "/dev/stderr"))
+    if (spec.error.empty() && !is_same_file("/dev/stdout", "/dev/stderr")) {
         spec.error = stem + ".err";
+    }
 }
 
 void tell_if_slow_to_start(Client& client, const Target& target) {
@@ -41,6 +42,9 @@ void tell_if_slow_to_start(Client& client, const Target& target) {
 
 int report_end(const JobDetails& details) {
     const views::Summary summary = views::summarize(details);
+    if (summary.latest != nullptr && summary.latest->result) {
+        for (const std::string& note : summary.latest->result->notes) tell(note);
+    }
     if (summary.state == State::succeeded) return 0;
     if (summary.is_whole_array || summary.cause != Cause::exit) {
         tell(views::explain(details, wall_clock_ms()).front());
@@ -71,9 +75,7 @@ int run_job(const Invocation& invocation) {
     Client client({.on_server_stopped = [] {
         tell("the server was stopped; waiting for it to start again");
     }});
-    const bool spools = job.spec.output.empty();
-    const bool keeps_error_file = !job.spec.error.empty();
-    if (spools) spool_output(job.spec, client.directory());
+    if (job.spec.output.empty()) spool_output(job.spec, client.directory());
 
     // Held back during the submission, so that no job is left behind unknown.
     Interruption interruption;
@@ -90,7 +92,7 @@ int run_job(const Invocation& invocation) {
     });
     try {
         if (::isatty(STDERR_FILENO) == 1) tell_if_slow_to_start(client, target);
-        relay_output(client, target, {.follow = true, .discard = spools && !keeps_error_file});
+        relay_output(client, target, {.follow = true, .discards_spool = true});
     } catch (const Error& error) {
         if (error.error_number() != EPIPE) throw;
         signal = SIGPIPE;

@@ -22,6 +22,7 @@ namespace {
 constexpr std::chrono::milliseconds min_tail_pause{5};
 constexpr std::chrono::milliseconds max_tail_pause{200};
 constexpr std::size_t tail_chunk_bytes = 64 * kibibyte;
+constexpr std::size_t rewrite_check_bytes = 256;
 constexpr off_t discard_step_bytes = 4 * mebibyte;
 
 bool copy_all_new_bytes(std::vector<FileTail>& tails) {
@@ -39,12 +40,16 @@ public:
         const JobSpec& spec = job_->spec;
         const Target target{job_->id, spec.is_array() ? std::optional(task.index) : std::nullopt};
         const bool follows = options_->follow && !is_final(task.state);
-        if (!task.latest) {
-            if (!follows) return;
+        std::optional<Attempt> latest = task.latest;
+        if (!latest && follows) {
             // Until then the file may be an older one of the same name.
             client_->wait({.targets = {target}, .until_started = true});
-            if (!client_->tasks({job_->id, task.index, 1}).tasks.at(0).latest) return;
+            latest = client_->tasks({job_->id, task.index, 1}).tasks.at(0).latest;
         }
+        const bool never_ran = latest && latest->result && latest->number() == 1 &&
+                               spec.retries == 0 &&
+                               latest->result->outcome.cause == Cause::could_not_start;
+        if (!latest || never_ran) return;
         aim_at(task_paths(spec, task_values(spec, job_->id, task.index, task.line)));
         if (follows) {
             copy_while(tails_, [&] { client_->wait({.targets = {target}}); });
@@ -69,8 +74,13 @@ private:
             const auto same =
                 std::find_if(previous.begin(), previous.end(),
                              [&](const FileTail& tail) { return tail.path() == path; });
-            tails_.push_back(same != previous.end() ? *same
-                                                    : FileTail(path, sink, options_->discard));
+            tails_.push_back(
+                same != previous.end()
+                    ? *same
+                    : FileTail(
+                          path, sink,
+                          options_->discards_spool &&
+                              path.starts_with(client_->directory().output_directory() + "/")));
         };
         add(paths.output.path, options_->output_sink);
         if (!share_a_file || options_->output_sink < 0) add(paths.error.path, options_->error_sink);
@@ -84,6 +94,14 @@ private:
 
 }  // namespace
 
+// Its size does not tell: by now it may have grown past the offset again.
+bool FileTail::has_been_rewritten(int file) const {
+    std::string there(last_bytes_.size(), '\0');
+    const auto size = static_cast<ssize_t>(there.size());
+    return ::pread(file, there.data(), there.size(), offset_ - size) != size ||
+           there != last_bytes_;
+}
+
 bool FileTail::copy_new_bytes() {
     struct stat status{};
     // Opening a FIFO would take bytes that are meant for its real reader.
@@ -94,7 +112,10 @@ bool FileTail::copy_new_bytes() {
                             sink.st_ino == status.st_ino) {
         return false;  // it is there already, and copying would never end
     }
-    if (status.st_size < offset_) offset_ = 0;
+    if (has_been_rewritten(file.get())) {
+        offset_ = 0;
+        last_bytes_.clear();
+    }
     const off_t start = offset_;
     std::array<char, tail_chunk_bytes> chunk;
     while (offset_ < status.st_size) {
@@ -105,6 +126,8 @@ bool FileTail::copy_new_bytes() {
             fail_system("cannot pass on the output");
         }
         offset_ += count;
+        const auto kept_bytes = std::min(static_cast<std::size_t>(count), rewrite_check_bytes);
+        last_bytes_.assign(chunk.data() + count - kept_bytes, kept_bytes);
         if (discard_ && offset_ - discarded_bytes_ > 2 * discard_step_bytes) {
             discarded_bytes_ += discard_step_bytes;
             ::fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,

@@ -25,10 +25,13 @@ public:
     [[nodiscard]] bool has_discarded() const { return discarded_bytes_ > 0; }
 
 private:
+    [[nodiscard]] bool has_been_rewritten(int file) const;
+
     std::string path_;
     int sink_;
     bool discard_;
     off_t offset_ = 0;
+    std::string last_bytes_;  // those before the offset
     off_t discarded_bytes_ = 0;
 };
 
@@ -41,7 +44,7 @@ struct RelayOptions {
     // Where each stream goes; -1 leaves it out. Streams that share a file go where the output does.
     int output_sink = 1;
     int error_sink = 2;
-    bool discard = false;
+    bool discards_spool = false;  // large files of `drover run`, as they are read
     std::function<void(const std::string& path)> on_missing_file;
 };
 

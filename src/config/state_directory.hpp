@@ -10,6 +10,7 @@ class StateDirectory {
 public:
     static constexpr const char* socket_name = "socket";
     static constexpr const char* config_name = "config.toml";
+    static constexpr const char* reserve_name = "reserve";
     static constexpr const char* store_name = "store.db";
 
     explicit StateDirectory(std::string absolute_path, bool runs_this_job = false)

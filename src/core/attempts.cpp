@@ -41,11 +41,28 @@ TaskGroup& next_group(Job& job, std::uint64_t grown_memory_bytes) {
     return *best;
 }
 
+// A job with no CPU only submits and waits, perhaps for this very task, so its memory does not come
+// free.
+std::uint64_t memory_kept_by_drivers_bytes(const World& world, const Worker& worker) {
+    std::uint64_t stated_bytes = 0;
+    bool some_state_none = false;
+    for (const AttemptId id : worker.attempts) {
+        const Request& request = world.attempts.at(id).request;
+        if (request.cpus > 0) continue;
+        stated_bytes += request.memory_bytes.value_or(0);
+        some_state_none = some_state_none || !request.memory_bytes;
+    }
+    // With room to spare, since that use is measured late and moves.
+    return stated_bytes + (some_state_none ? 2 * worker.memory.unreserved_bytes : 0);
+}
+
 std::uint64_t largest_memory_offer_bytes(const World& world) {
     std::uint64_t largest = 0;
     for (const auto& [id, worker] : world.workers) {
         if (worker.settings.offer.cpus == 0) continue;
-        largest = std::max(largest, worker.settings.offer.memory_bytes);
+        const std::uint64_t offered = worker.settings.offer.memory_bytes;
+        largest = std::max(
+            largest, offered - std::min(offered, memory_kept_by_drivers_bytes(world, worker)));
     }
     return largest;
 }

@@ -1,5 +1,6 @@
 #include "core/control.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.hpp"
@@ -49,7 +50,9 @@ public:
     bool set_held(bool held) {
         const JobEdit edit(*world_, *job_);
         std::vector<TaskGroup> groups = take_pending();
-        if (held && groups.empty() && started_count() == attempts_.size()) {
+        if (held && groups.empty() &&
+            std::all_of(attempts_.begin(), attempts_.end(),
+                        [&](const Attempt* attempt) { return is_under_way(*world_, *attempt); })) {
             reject(attempts_.empty() ? "has ended"
                                      : "is already running; `drover suspend` pauses it");
         }

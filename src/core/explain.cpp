@@ -36,14 +36,20 @@ WaitReason explain_shortfall(const World& world, const Worker& worker, const Sho
     if (is_memory) reason.unreserved_memory_bytes = worker.memory.unreserved_bytes;
     std::set<JobId> holders;
     std::uint64_t held_by_waiters = 0;
+    bool waiters_use_all_unreserved = true;
     for (const AttemptId id : worker.attempts) {
         const Attempt& attempt = world.attempts.at(id);
         const std::uint64_t held = amount_needed(attempt.request, shortfall.resource);
         if (worker.leases.contains(id) || (held == 0 && reason.unreserved_memory_bytes == 0))
             continue;
         holders.insert(attempt.job);
-        if (is_waiting_for_it(attempt.job)) held_by_waiters += held;
+        if (is_waiting_for_it(attempt.job)) {
+            held_by_waiters += held;
+        } else if (held == 0) {
+            waiters_use_all_unreserved = false;
+        }
     }
+    if (waiters_use_all_unreserved) held_by_waiters += reason.unreserved_memory_bytes;
     reason.holders_wait_for_it =
         held_by_waiters > 0 && held_by_waiters + reason.needed > reason.total;
     reason.job_count = holders.size();

@@ -78,10 +78,22 @@ Reservation reserve_on(const World& world, const Worker& worker, const Request& 
             id);
     }
     std::sort(ends.begin(), ends.end());
+    // Nobody knows whose the unreserved memory is, so it comes free with the last task that stated
+    // none.
+    AttemptId last_unreserved = 0;
+    for (const auto& [end, id] : ends) {
+        if (!world.attempts.at(id).request.memory_bytes) last_unreserved = id;
+    }
     Reservation reservation{worker.record.id, world.now, worker.free};
     for (const auto& [end, id] : ends) {
         const bool ends_by_then = reservation.at && end <= *reservation.at;
         if (reservation.spare.covers(request) && !ends_by_then) break;
+        if (id == last_unreserved && worker.memory.unreserved_bytes > 0) {
+            const auto shortfall =
+                reservation.spare.shortfall({.cpus = 0, .memory_bytes = request.memory_bytes});
+            reservation.awaits_unreserved_memory = shortfall.has_value();
+            reservation.spare.add_memory(static_cast<std::int64_t>(worker.memory.unreserved_bytes));
+        }
         reservation.spare.add(world.attempts.at(id).request);
         if (!ends_by_then) reservation.at = end == unknown_end ? std::nullopt : std::optional(end);
     }
@@ -123,7 +135,10 @@ bool Reservation::ends_in_time(const Request& request, TimeMs now) const {
 }
 
 bool Reservation::allows(const Worker& candidate, const Request& request, TimeMs now) const {
-    return candidate.record.id != worker || ends_in_time(request, now) || spare.covers(request);
+    if (candidate.record.id != worker || ends_in_time(request, now)) return true;
+    // More tasks that state no memory could keep it from ever coming free.
+    const bool competes = awaits_unreserved_memory && !request.memory_bytes && request.cpus > 0;
+    return !competes && spare.covers(request);
 }
 
 std::optional<Reservation> reserve(const World& world, const Needs& needs) {

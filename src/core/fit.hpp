@@ -20,6 +20,7 @@ struct Reservation {
     WorkerId worker = 0;
     std::optional<TimeMs> at;  // unknown if it depends on a task with no time limit
     Amounts spare;             // what that job will leave over
+    bool awaits_unreserved_memory = false;
 
     [[nodiscard]] bool ends_in_time(const Request& request, TimeMs now) const;
     [[nodiscard]] bool allows(const Worker& candidate, const Request& request, TimeMs now) const;

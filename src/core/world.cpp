@@ -76,6 +76,10 @@ bool is_at_cap(const Job& job) {
     return job.policy->max_running != 0 && job.attempts.size() >= job.policy->max_running;
 }
 
+bool is_under_way(const World& world, const Attempt& attempt) {
+    return attempt.started_at || !world.workers.at(attempt.worker).leases.contains(attempt.id);
+}
+
 void enlist(World& world, const Job& job) {
     for_each_queue_place(job, [&](const Needs& needs, const QueuePlace& place) {
         world.ready.insert(needs, place);

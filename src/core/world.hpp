@@ -103,6 +103,9 @@ Needs needs_of(const Job& job, std::uint64_t grown_memory_bytes);
 std::uint64_t count_unfinished(const Job& job);
 bool is_at_cap(const Job& job);
 
+// Started, or sure to have before a recall could arrive: a start is reported a moment late.
+bool is_under_way(const World& world, const Attempt& attempt);
+
 // Every change to a job happens under one of these, which keeps the ready queue, the totals and the
 // store in step with it.
 class JobEdit {

@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/text.hpp"
 #include "model/limits.hpp"
 #include "model/units.hpp"
@@ -48,6 +49,26 @@ void check_program(const NewJob& job) {
         check_text(*path, max_path_bytes, "a path");
     }
     if (!spec.directory.starts_with('/')) refuse("the working directory must be an absolute path");
+}
+
+// A task is no child of its submitter, so these would name a daemon's own streams.
+void check_streams(const JobSpec& spec) {
+    for (const std::string* path : {&spec.input, &spec.output, &spec.error}) {
+        if (*path == "/dev/stdin" || *path == "/dev/stdout" || *path == "/dev/stderr" ||
+            path->starts_with("/dev/fd/") || path->starts_with("/proc/self/")) {
+            refuse(
+                "a job cannot reach this command's {}; name a file, or use `drover run` (with "
+                "--stdin for input)",
+                printable(*path));
+        }
+    }
+    if (spec.input.empty() || spec.input.starts_with("/dev/") || spec.append_output) return;
+    const std::string input = join_path(spec.directory, spec.input);
+    if (input == join_path(spec.directory, spec.output) ||
+        input == join_path(spec.directory, spec.error)) {
+        refuse("{} is both the input and an output, and would be emptied before it is read",
+               in_quotes(spec.input));
+    }
 }
 
 void check_array(const NewJob& job) {
@@ -97,6 +118,7 @@ void validate(const NewJob& job) {
     const JobSpec& spec = job.spec;
     check_text(spec.name, max_name_bytes, "the name");
     check_program(job);
+    check_streams(spec);
     check_array(job);
     validate(spec.request);
     if (spec.dependencies.size() > max_dependencies_per_job) {

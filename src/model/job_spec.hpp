@@ -86,6 +86,7 @@ struct JobSpec {
     std::string output;     // empty is drover-ID.out, or drover-ID.INDEX.out
     std::string error;      // empty is wherever the output goes
     bool append_output = false;
+    bool pipes_output = false;  // the task writes to pipes, which are emptied into the files
     // Instead of the three files: the name of the byte stream that its submitter is waiting on.
     std::string stream;
     bool terminal = false;
@@ -115,9 +116,10 @@ struct JobSpec {
     std::vector<std::string> notes;
 
     DROVER_FIELDS(name, command, has_script, interpreter, directory, input, output, error,
-                  append_output, stream, terminal, variables, request, isolation, time_warning,
-                  array, has_lines, max_running, priority, hold, begin_at, dependencies, retries,
-                  memory_growth, rerun_when_lost, dialect, session, site, attributes, notes)
+                  append_output, pipes_output, stream, terminal, variables, request, isolation,
+                  time_warning, array, has_lines, max_running, priority, hold, begin_at,
+                  dependencies, retries, memory_growth, rerun_when_lost, dialect, session, site,
+                  attributes, notes)
 
     [[nodiscard]] bool is_array() const { return !array.empty(); }
 };

@@ -10,6 +10,15 @@
 namespace drover::server {
 namespace {
 
+// A job that failed for want of its parent would come back with it, unless it is cancelled.
+bool cancel_if_stranded(core::World& world, StoredJob stored) {
+    // A DRMAA session has been told of its end, and must not hear of a second.
+    if (stored.progress.stranded.empty() || !stored.spec.session.empty()) return false;
+    core::retry_stranded(world,
+                         core::admit(world, stored.id, stored.spec, std::move(stored.progress)));
+    return core::control(world, Control::cancel, {stored.id});
+}
+
 bool control_target(Ledger& ledger, const ControlRequest& request, const Target& target) {
     if (request.action == Control::retry) {
         retry_failed(ledger, target);
@@ -21,8 +30,10 @@ bool control_target(Ledger& ledger, const ControlRequest& request, const Target&
         }
         return core::control(ledger.world(), request.action, target, request.signal);
     }
-    require_job(ledger, target);
-    if (request.action == Control::cancel || request.action == Control::abandon) return false;
+    StoredJob stored = require_job(ledger, target);
+    if (request.action == Control::cancel || request.action == Control::abandon) {
+        return !target.task && cancel_if_stranded(ledger.world(), std::move(stored));
+    }
     fail(ErrorKind::wrong_state, "job {} has ended", format_target(target));
 }
 

@@ -28,7 +28,7 @@ std::string describe_write_problem(const std::string& path, std::string_view rea
 }  // namespace
 
 Ledger::Ledger(EventLoop& loop, const StateDirectory& directory, Deliver deliver)
-    : reserve_path_(directory.file("reserve")),
+    : reserve_path_(directory.file(StateDirectory::reserve_name)),
       deliver_(std::move(deliver)),
       store_(directory.file(StateDirectory::store_name)),
       room_timer_(loop, [this] { check_for_room(); }),

@@ -17,6 +17,7 @@ namespace drover::server {
 namespace {
 
 constexpr DurationMs first_worker_patience_ms = 10'000;
+constexpr DurationMs last_questions_patience_ms = 2000;
 
 // Timers do not follow the wall clock through a jump or a laptop's sleep.
 constexpr DurationMs max_start_time_sleep_ms = 60'000;
@@ -45,7 +46,8 @@ Server::Server(const StateDirectory& directory, Ownership& ownership, bool leave
       launcher_(loop_, directory),
       first_worker_deadline_(loop_, [] {}),
       start_time_timer_(loop_, [] {}),
-      idle_timer_(loop_, [this] { stop("idle"); }) {
+      idle_timer_(loop_, [this] { stop("idle"); }),
+      last_questions_timer_(loop_, [this] { stop("all jobs have been ended"); }) {
     first_worker_deadline_.start(first_worker_patience_ms);
     configure_local_workers();
 }
@@ -81,7 +83,12 @@ void Server::turn() {
     if (!ledger_.write_problem() && !stopping_) core::schedule(world);
     waits_.review();
     session_waits_.review();
-    if (ending_jobs_ && world.jobs.empty()) stop("all jobs have been ended");
+    if (ending_jobs_ && world.jobs.empty()) {
+        // Those that waited for the jobs still have to ask how they ended.
+        if (client_count_ <= stop_requesters_.size()) stop("all jobs have been ended");
+        if (!last_questions_timer_.running())
+            last_questions_timer_.start(last_questions_patience_ms);
+    }
     if (stopping_) return;
     plan_timers();
     ledger_.commit();

@@ -114,6 +114,7 @@ private:
 
     Timer start_time_timer_;
     Timer idle_timer_;
+    Timer last_questions_timer_;
     std::vector<PeerId> stop_requesters_;
     std::size_t peak_backlog_ = 0;  // since memory was last given back
     bool ending_jobs_ = false;

@@ -2,6 +2,7 @@
 
 #include <sched.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <cstring>
@@ -80,6 +81,10 @@ void serve(const StateDirectory& directory, Ownership& ownership, bool leaves_wh
         refuse("{}", describe_damage(directory.file(StateDirectory::store_name), failure.what()));
     } catch (const Error& error) {
         if (!is_ready && error.kind() == ErrorKind::refused) ownership.release();
+        // A file server may tell of a full disk only at the sync. The next server needs the room.
+        if (error.error_number() == ENOSPC || error.error_number() == EDQUOT) {
+            ::unlink(directory.file(StateDirectory::reserve_name).c_str());
+        }
         throw;
     }
 }

@@ -154,7 +154,14 @@ Done alter_job(Ledger& ledger, const AlterRequest& request) {
     };
     const bool changes_grant =
         request.spec.request != old.request && progress.pending.empty() && progress.failed == 0;
-    if (progress.started_at && (changes_grant || files(request.spec) != files(old))) {
+    const core::World& world = ledger.world();
+    const bool has_started =
+        progress.started_at ||
+        (job != nullptr &&
+         std::any_of(job->attempts.begin(), job->attempts.end(), [&](AttemptId attempt) {
+             return core::is_under_way(world, world.attempts.at(attempt));
+         }));
+    if (has_started && (changes_grant || files(request.spec) != files(old))) {
         fail(ErrorKind::wrong_state,
              "job {} has started, and keeps the resources and files that it was given",
              request.job);

@@ -100,18 +100,25 @@ private:
 
     void open_streams() const {
         const TaskPaths& paths = plan_->paths;
-        if (paths.output.path != null_device) {
+        const auto [output_pipe, error_pipe] = plan_->output_pipes;
+        if (output_pipe >= 0) {
+            ::dup2(output_pipe, STDOUT_FILENO);
+        } else if (paths.output.path != null_device) {
             ::dup2(open_output(paths.output, LaunchStep::output), STDOUT_FILENO);
         }
         // Two names for one file must share an offset, or each stream overwrites the other.
         int error = STDOUT_FILENO;
-        if (paths.error.path != paths.output.path) {
+        if (error_pipe >= 0) {
+            error = error_pipe;
+        } else if (paths.error.path != paths.output.path) {
             const int own = open_output(paths.error, LaunchStep::error);
             if (!is_same_open_file(own, STDOUT_FILENO)) error = own;
         }
         ::dup2(error, STDERR_FILENO);
         if (paths.error.append && paths.error.path != null_device) {
-            report_->error_offset = std::max<off_t>(::lseek(STDERR_FILENO, 0, SEEK_END), 0);
+            struct stat status{};
+            if (::stat(paths.error.path.c_str(), &status) == 0)
+                report_->error_offset = status.st_size;
         }
         if (paths.input == null_device) return;
         const int input = ::open(paths.input.c_str(), O_RDONLY | O_NOCTTY | O_CLOEXEC);
@@ -164,9 +171,10 @@ LimitPlan plan_limits(const std::vector<SoftLimit>& wanted) {
             plan.changes.push_back({known->resource, {granted, own.rlim_max}});
         }
         if (granted == asked) continue;
-        plan.notes.push_back(
-            format("The submitter's {} limit was {}, but the worker's hard limit allows only {}.",
-                   limit.name, limit.value ? std::to_string(asked) : "unlimited", granted));
+        plan.notes.push_back(format(
+            "The submitter's {} limit was {}, but the worker's hard limit allows only {}; after "
+            "`drover server stop --all`, a server started from this shell has its limits.",
+            limit.name, limit.value ? std::to_string(asked) : "unlimited", granted));
     }
     return plan;
 }

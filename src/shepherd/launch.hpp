@@ -8,6 +8,7 @@
 #include <sys/resource.h>
 #include <sys/types.h>
 
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <span>
@@ -45,6 +46,7 @@ struct LaunchPlan {
     std::span<const LimitChange> limits;
     std::span<const std::uint32_t> cpu_ids;
     int cgroup_entrance = -1;
+    std::array<int, 2> output_pipes{-1, -1};  // instead of the output and error files
 };
 
 enum class LaunchStep : std::uint8_t { fork, cgroup, directory, output, error, input, exec };

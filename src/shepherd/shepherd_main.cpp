@@ -70,11 +70,15 @@ class Shepherd {
 public:
     void run() {
         while (!leaving_ || attempt_) {
-            std::array<pollfd, 2> ready{
-                {{worker_gone_ ? -1 : socket_.get(), POLLIN, 0}, {signals_.get(), POLLIN, 0}}};
+            const auto output = attempt_ ? attempt_->output_descriptors() : std::array{-1, -1};
+            std::array<pollfd, 4> ready{{{worker_gone_ ? -1 : socket_.get(), POLLIN, 0},
+                                         {signals_.get(), POLLIN, 0},
+                                         {output[0], POLLIN, 0},
+                                         {output[1], POLLIN, 0}}};
             if (::poll(ready.data(), ready.size(), timeout_ms()) < 0 && errno != EINTR) {
                 fail_system("cannot wait for events");
             }
+            if (ready[2].revents != 0 || ready[3].revents != 0) attempt_->pump_output();
             // Orders first: a cancel explains the death of a launch that the worker had to kill.
             if (ready[0].revents != 0) read_orders();
             if (ready[1].revents != 0) read_signal();

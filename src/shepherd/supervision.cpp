@@ -19,6 +19,7 @@ namespace drover::shepherd {
 namespace {
 
 constexpr int max_stop_rounds = 20;
+constexpr std::size_t max_stragglers_named = 5;
 constexpr DurationMs max_shared_file_look_interval_ms = 60'000;
 
 std::int64_t in_microseconds(const timeval& time) {
@@ -157,9 +158,30 @@ void Supervision::reap() {
         if (pid == task_.leader && !ending_.wait_status) {
             ending_.wait_status = status;
             usage_.wall_us = steady_clock_us() - started_at_us_;
+        } else if (!straggler_names_.empty() && status != 0) {
+            cut_stragglers_short_ = true;
         }
     }
-    if (ending_.wait_status && !childless_ && !kill_at_ms_) end_processes(kill_grace_ms_);
+    if (ending_.wait_status && !childless_ && !kill_at_ms_) end_stragglers();
+}
+
+void Supervision::end_stragglers() {
+    for (const pid_t pid : descendants_of(::getpid())) {
+        const auto status = process_status(pid);
+        if (!status || status->has_ended || straggler_names_.size() == max_stragglers_named)
+            continue;
+        straggler_names_.push_back(printable(status->name));
+    }
+    end_processes(kill_grace_ms_);
+}
+
+// One that went quietly, as Python's resource tracker does, lost nobody any work.
+void Supervision::note_stragglers() {
+    if (!cut_stragglers_short_) return;
+    notes_.push_back(
+        format("Processes were still running when the command ended, and were ended too ({}); "
+               "a script must `wait` for what it starts in the background.",
+               join(straggler_names_, ", ")));
 }
 
 std::optional<DurationMs> Supervision::next_deadline_ms() const {
@@ -241,6 +263,8 @@ AttemptResult Supervision::conclude() {
         ending_.intervention = Intervention::out_of_memory;
     }
     settle_peak_memory();
+    pump_output();
+    note_stragglers();
     std::string tail;
     if (ending_.is_failure()) tail = read_error_tail(task_.error_path, task_.error_offset);
     notes_.insert(notes_.begin(), task_.notes.begin(), task_.notes.end());

@@ -28,6 +28,10 @@ public:
     void abandon(std::string reason);
     void reap();
 
+    // Call pump_output() when one of these is ready.
+    [[nodiscard]] std::array<int, 2> output_descriptors() const { return task_.output.outlets(); }
+    void pump_output() { task_.output.pump(notes_); }
+
     // Does what is due. Call it by next_deadline_ms(), on the steady clock.
     void keep_watch();
     [[nodiscard]] std::optional<DurationMs> next_deadline_ms() const;
@@ -45,6 +49,8 @@ private:
     void make_cgroup(const Footprint& footprint);
     void intervene(Intervention intervention);
     void end_processes(DurationMs grace_ms);
+    void end_stragglers();
+    void note_stragglers();
     void kill_processes(DurationMs now_ms);
     void suspend();
     void resume();
@@ -65,6 +71,8 @@ private:
     std::optional<DurationMs> suspended_at_ms_;
     std::optional<DurationMs> kill_at_ms_;  // set once the processes have been told to end
     DurationMs give_up_at_ms_ = 0;
+    std::vector<std::string> straggler_names_;
+    bool cut_stragglers_short_ = false;
     bool childless_ = false;
     bool gave_up_ = false;
 

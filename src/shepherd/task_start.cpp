@@ -80,13 +80,16 @@ StartedTask TaskStarter::start(const RunAttempt& run, Workspace& workspace,
     plan.environment = layered_environment(submitted_, variables);
     plan.candidates = program_candidates(plan.arguments.front(), search_path);
 
+    OutputPump output = job_.spec.pipes_output ? OutputPump(plan.paths) : OutputPump();
+    plan.output_pipes = output.inlets();
     const Launch launched = launch_as_a_shell_would(plan);
+    output.close_inlets();
     if (launched.failure) {
         refuse("{}", explain_launch_failure(*launched.failure,
                                             {plan, search_path, job_.spec.has_script}));
     }
     StartedTask task{launched.pid, std::move(plan.paths.error.path), launched.error_offset,
-                     limits_.notes};
+                     limits_.notes, std::move(output)};
     if (launched.could_not_pin) {
         task.notes.emplace_back("The task ran unpinned: its CPUs are no longer the worker's.");
     }

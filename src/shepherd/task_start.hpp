@@ -6,6 +6,7 @@
 
 #include "shepherd/launch.hpp"
 #include "shepherd/messages.hpp"
+#include "shepherd/output_pump.hpp"
 #include "shepherd/workspace.hpp"
 
 namespace drover::shepherd {
@@ -15,6 +16,7 @@ struct StartedTask {
     std::string error_path;
     off_t error_offset = 0;
     std::vector<std::string> notes;
+    OutputPump output;
 };
 
 // Keeps what the tasks of one job share, so that each does only its own part of the work.

@@ -238,3 +238,34 @@ def test_the_release_build_needs_only_glibc(release_drover):
     needed = re.findall(r"NEEDED.*\[(\S+?)[.-]", subprocess.check_output(
         ["readelf", "--dynamic", release_drover.program], text=True))
     assert "libc" in needed and set(needed) <= {"libc", "libm", "ld", "libpthread", "libdl"}
+
+
+def test_run_loses_nothing_to_a_job_that_reopens_its_streams(drover):
+    script = "echo 1; echo 2 >/dev/stdout; echo a >/dev/stderr; echo b >/dev/stderr"
+    result = drover("run", "--", "sh", "-c", script)
+    assert (result.stdout, result.stderr) == ("1\n2\n", "a\nb\n")
+
+
+def test_following_starts_over_when_a_retry_rewrites_the_file(drover):
+    script = f"[ $DROVER_ATTEMPT = 2 ] && echo the whole result && exit; echo no; {drover.gate()}"
+    with drover.start("run", "--retries", "1", "--output", "o", "--",
+                      "sh", "-c", script + "; false") as run:
+        assert run.stdout.readline() == "no\n"
+        drover.open_gate()
+        assert run.stdout.read() == "the whole result\n"
+
+
+def test_run_tells_of_processes_that_it_cut_short(drover):
+    script = "sleep 999 & until [ $(cat /proc/$!/comm) = sleep ]; do :; done"
+    assert "were ended too (sleep)" in drover("run", "--", "sh", "-c", script).stderr
+
+
+def test_directives_of_a_plain_command_get_a_warning(drover):
+    drover.write("job.sh", "#!/bin/sh\n#DROVER --mem 1G\n", mode=0o755)
+    assert "--script ./job.sh" in drover("run", "--", "./job.sh").stderr
+
+
+def test_a_job_that_has_just_been_handed_out_cannot_be_held_or_altered(drover):
+    job = drover.shell(drover.gate(), "--time", "1h")
+    assert "has started" in drover.refused("alter", job, "--time", "2h")
+    assert "already running" in drover.refused("hold", job)

@@ -100,6 +100,8 @@ BAD_OPTIONS = [
     (["--each-line", "missing"], "cannot read missing"),
     (["--each-line", "/dev/null"], "no lines"),
     (["--script", "."], "Is a directory"),
+    (["--output", "/dev/stderr"], "drover run"),
+    (["--input", "f", "--output", "f"], "would be emptied"),
 ]
 
 BAD_FILES = [

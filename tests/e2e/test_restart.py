@@ -236,3 +236,10 @@ def test_with_auto_start_off_a_crashed_server_is_left_to_its_service_manager(dro
         assert "is serving" in server.stderr.readline()
         assert drover.finish(job)["attempts"] == 1
         drover("server", "stop")
+
+
+def test_run_hears_how_its_job_ended_when_everything_is_stopped(drover):
+    with drover.start("run", "--", "sh", "-c", "echo started; exec sleep 999") as run:
+        run.stdout.readline()
+        drover("server", "stop", "--all")
+        assert run.wait() == 128 + signal.SIGTERM

@@ -123,3 +123,13 @@ def test_a_job_cancelled_with_its_parent_is_cancelled(drover):
     parent = drover.shell("true", "--hold")
     drover("cancel", parent, drover.shell("true", "--after", parent))
     assert [job["state"] for job in drover.json("list")] == ["cancelled"] * 2
+
+
+def test_a_cancelled_dependent_stays_away(drover):
+    parent = drover.shell("[ $DROVER_ATTEMPT = 2 ]")
+    child = drover.shell("true", "--after", parent)
+    assert drover.finish(child)["cause"] == "dependency"
+    drover("cancel", child)
+    drover("retry", parent)
+    drover("wait", parent)
+    assert drover.show(child)["state"] == "cancelled"

@@ -66,6 +66,17 @@ TEST_F(Lifecycle, MemoryGrowsForOneTaskUpToWhatAWorkerHas) {
     EXPECT_EQ(state(1), State::failed);
 }
 
+TEST_F(Lifecycle, MemoryGrowsOnlyToWhatFitsBesideADriver) {
+    add_worker(1, 8 * gibibyte);
+    submit(needing(0));
+    submit({.request = {.memory_bytes = 4 * gibibyte}, .memory_growth = 4});
+    step();
+    worker_reported(world, 1, {.memory = MemoryStatus{gibibyte}});
+    finish(2, 0, failure(Cause::out_of_memory));
+    EXPECT_EQ(step(), Names{"2.0"});
+    EXPECT_EQ(attempt_of(2).request.memory_bytes, 6 * gibibyte);
+}
+
 TEST_F(Lifecycle, ACancelKeepsATrueResultAndPreventsRetries) {
     add_worker(2);
     submit({});

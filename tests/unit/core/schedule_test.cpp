@@ -109,6 +109,18 @@ TEST_F(Scheduling, CountsMeasuredMemoryAndStartsNothingWhenShort) {
     EXPECT_EQ(step(), Names{"1.0"});
 }
 
+TEST_F(Scheduling, BackfillsBesideAJobThatWaitsForUnreservedMemory) {
+    add_worker(4, 4 * gibibyte);
+    submit({});
+    step();
+    worker_reported(world, 1, {.memory = MemoryStatus{2 * gibibyte}});
+    submit({.request = {.memory_bytes = 3 * gibibyte}});
+    submit({});
+    submit({.request = {.memory_bytes = gibibyte}});
+    submit(needing(0));
+    EXPECT_EQ(step(), (Names{"4.0", "5.0"}));
+}
+
 TEST_F(Scheduling, KeepsToTheArrayCapAndTheStartTime) {
     add_worker(8);
     submit({.array = {{{0, 999'999'998, 2}}}, .max_running = 2, .begin_at = 5000});
