@@ -25,9 +25,13 @@ constexpr std::size_t tail_chunk_bytes = 64 * kibibyte;
 constexpr std::size_t rewrite_check_bytes = 256;
 constexpr off_t discard_step_bytes = 4 * mebibyte;
 
-bool copy_all_new_bytes(std::vector<FileTail>& tails) {
+// File times come from a clock that lags by up to this much.
+constexpr DurationMs file_time_lag_ms = 10;
+constexpr std::int64_t ns_per_ms = 1'000'000;
+
+bool copy_all_new_bytes(std::vector<FileTail>& tails, TimeMs changed_since = 0) {
     bool any = false;
-    for (FileTail& tail : tails) any = tail.copy_new_bytes() || any;
+    for (FileTail& tail : tails) any = tail.copy_new_bytes(changed_since) || any;
     return any;
 }
 
@@ -52,7 +56,8 @@ public:
         if (!latest || never_ran) return;
         aim_at(task_paths(spec, task_values(spec, job_->id, task.index, task.line)));
         if (follows) {
-            copy_while(tails_, [&] { client_->wait({.targets = {target}}); });
+            copy_while(tails_, latest->started_at.value_or(0),
+                       [&] { client_->wait({.targets = {target}}); });
         } else {
             copy_all_new_bytes(tails_);
         }
@@ -102,10 +107,12 @@ bool FileTail::has_been_rewritten(int file) const {
            there != last_bytes_;
 }
 
-bool FileTail::copy_new_bytes() {
+bool FileTail::copy_new_bytes(TimeMs changed_since) {
     struct stat status{};
     // Opening a FIFO would take bytes that are meant for its real reader.
     if (::stat(path_.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return false;
+    if (status.st_mtim.tv_sec * ms_per_s + status.st_mtim.tv_nsec / ns_per_ms < changed_since)
+        return false;
     const Fd file(::open(path_.c_str(), (discard_ ? O_RDWR : O_RDONLY) | O_NONBLOCK | O_CLOEXEC));
     if (!file || ::fstat(file.get(), &status) != 0) fail_system("cannot read {}", path_);
     if (struct stat sink{}; ::fstat(sink_, &sink) == 0 && sink.st_dev == status.st_dev &&
@@ -137,7 +144,10 @@ bool FileTail::copy_new_bytes() {
     return offset_ > start;
 }
 
-void copy_while(std::vector<FileTail>& tails, const std::function<void()>& block) {
+void copy_while(std::vector<FileTail>& tails, TimeMs started_at,
+                const std::function<void()>& block) {
+    // A task counts as started a moment before it has emptied an older file of the same name.
+    const TimeMs changed_since = started_at - file_time_lag_ms;
     std::exception_ptr failure;
     {
         const std::jthread copier([&](const std::stop_token& stop) {
@@ -146,8 +156,9 @@ void copy_while(std::vector<FileTail>& tails, const std::function<void()>& block
             std::unique_lock lock(mutex);
             try {
                 for (auto pause = min_tail_pause; !stop.stop_requested();) {
-                    pause = copy_all_new_bytes(tails) ? min_tail_pause
-                                                      : std::min(2 * pause, max_tail_pause);
+                    pause = copy_all_new_bytes(tails, changed_since)
+                                ? min_tail_pause
+                                : std::min(2 * pause, max_tail_pause);
                     wake.wait_for(lock, stop, pause, [] { return false; });
                 }
             } catch (const Error& error) {

@@ -19,7 +19,8 @@ public:
         : path_(std::move(path)), sink_(sink), discard_(discard) {}
 
     // Whether there was anything new. Only regular files are read, and a missing one is empty.
-    bool copy_new_bytes();
+    // So is one that was last changed before `changed_since`.
+    bool copy_new_bytes(TimeMs changed_since = 0);
 
     [[nodiscard]] const std::string& path() const { return path_; }
     [[nodiscard]] bool has_discarded() const { return discarded_bytes_ > 0; }
@@ -37,7 +38,8 @@ private:
 
 // Keeps copying on a thread of its own while `block` runs, and once more when it has returned.
 // If a sink is closed, the process gets SIGPIPE, as it would have had it written there itself.
-void copy_while(std::vector<FileTail>& tails, const std::function<void()>& block);
+void copy_while(std::vector<FileTail>& tails, TimeMs started_at,
+                const std::function<void()>& block);
 
 struct RelayOptions {
     bool follow = false;  // until the task has ended

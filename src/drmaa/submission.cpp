@@ -83,7 +83,7 @@ JobSpec spec_from_attributes(const Template& attributes, const IndexSet& tasks,
 
 // The category's options come first, so that the template's own go over them.
 std::string options_text(const Template& attributes, const Categories& categories) {
-    const std::string native(attributes.scalar(Field::native_specification));
+    std::string native(attributes.scalar(Field::native_specification));
     const std::string category(attributes.scalar(Field::category));
     if (category.empty()) return native;
     const auto found = categories.find(category);

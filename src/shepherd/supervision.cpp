@@ -175,9 +175,10 @@ void Supervision::end_stragglers() {
     end_processes(kill_grace_ms_);
 }
 
-// One that went quietly, as Python's resource tracker does, lost nobody any work.
+// Only success hides lost work. And one that went quietly, as Python's resource tracker does, lost
+// none.
 void Supervision::note_stragglers() {
-    if (!cut_stragglers_short_) return;
+    if (!cut_stragglers_short_ || ending_.wait_status != 0) return;
     notes_.push_back(
         format("Processes were still running when the command ended, and were ended too ({}); "
                "a script must `wait` for what it starts in the background.",
