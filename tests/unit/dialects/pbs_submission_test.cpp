@@ -292,7 +292,7 @@ Words any_options(Dialect dialect) {
     maybe("-r", any_of({"y", "n"}));
     maybe("-S", "/bin/zsh");
     maybe("-a", format("2031{:02}{:02}1230", number(1, 12), number(1, 28)));
-    maybe("-v", any_of({"A=1", "C", "A='\"',B=\"'\\\"", "A="}));
+    maybe("-v", any_of({"A=1", "C", R"(A='"',B="'\")", "A="}));
     maybe("-W", format("depend=afterok:{}:9,afterany:3[],afternotok:4", number(1, 99)));
     maybe("-l", format("walltime={}", number(1, 999999)));
     maybe("-l", any_of({"licence=2", "qos=high", "feature=ib", "cput=60"}));

@@ -31,7 +31,7 @@ TEST(SlurmSyntax, TimeLimitsHaveSixForms) {
 
 RC_GTEST_PROP(SlurmSyntax, PrintedTimesAreReadBack, ()) {
     const auto seconds =
-        *rc::gen::inRange<std::int64_t>(0, 400 * 86400) >> *rc::gen::inRange(0, 20);
+        *rc::gen::inRange<std::int64_t>(0, 400 * std::int64_t{86400}) >> *rc::gen::inRange(0, 20);
     RC_ASSERT(parse_time_limit_s(format_short_time(seconds)).value() == seconds);
     RC_ASSERT(parse_time_limit_s(format_long_time(seconds)).value() == seconds);
 }
