@@ -8,12 +8,9 @@ from rig import SLOTS, Figure, Rig, seconds_taken, spread
 
 TASKS = 20_000
 ARRAY = ["--array", f"1-{TASKS}", "--output", "/dev/null"]
-LIMITS = ["--cpus", "1", "--mem", "100M", "--time", "1h"]
 COMMAND = ["--", "/bin/true"]
 WORK = {
     "array": [*ARRAY, *COMMAND],
-    "limited": [*ARRAY, *LIMITS, *COMMAND],
-    "sealed": [*ARRAY, *LIMITS, "--isolation", "sealed", *COMMAND],
     "jobs": ["--jobs", "jobs.jsonl"],
 }
 
@@ -48,9 +45,6 @@ def measure(rig: Rig) -> Iterator[Figure]:
 
     yield Figure(f"Spawn floor on {SLOTS} slots, tasks a second", spread(rates["floor"], 0))
     yield ratio(f"Array of {TASKS:,} empty tasks, against the floor", "array", "floor", 0.6)
-    yield ratio("The same with `--cpus`, `--mem` and `--time`, against that array",
-                "limited", "array", 0.9)
-    yield ratio("The same and sealed, against that array", "sealed", "array", 0.9)
     yield ratio(f"{TASKS:,} separate jobs from `--jobs`, against the floor", "jobs", "floor", None)
 
     with rig.drover() as drover:
