@@ -1,7 +1,6 @@
 #include "shepherd/launch.hpp"
 
 #include <fcntl.h>
-#include <sched.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -17,6 +16,7 @@
 #include "base/spawn.hpp"
 #include "base/text.hpp"
 #include "model/soft_limits.hpp"
+#include "shepherd/affinity.hpp"
 #include "shepherd/processes.hpp"
 
 namespace drover::shepherd {
@@ -31,23 +31,13 @@ constexpr mode_t new_directory_mode = 0777;
 class LaunchingChild {
 public:
     LaunchingChild(const LaunchPlan& plan, Launch& report)
-        : plan_(&plan), report_(&report), arguments_(c_strings(plan.arguments)) {
-        if (plan.cpu_ids.empty()) return;
-        affinity_.resize(std::ranges::max(plan.cpu_ids) / CPU_SETSIZE + 1);
-        for (const std::size_t id : plan.cpu_ids) {
-            CPU_SET(id % CPU_SETSIZE, &affinity_[id / CPU_SETSIZE]);
-        }
-    }
+        : plan_(&plan), report_(&report), arguments_(c_strings(plan.arguments)) {}
 
     // Not inlined, so that the child never writes to a stack frame that the parent returns to.
     [[noreturn, gnu::noinline]] void run() const {
         ::setsid();
         if (plan_->cgroup_entrance >= 0 && ::write(plan_->cgroup_entrance, "0", 1) != 1) {
             give_up(LaunchStep::cgroup);
-        }
-        if (!affinity_.empty()) {
-            report_->could_not_pin =
-                ::sched_setaffinity(0, affinity_.size() * sizeof(cpu_set_t), affinity_.data()) != 0;
         }
         ::umask(plan_->umask);
         if (::chdir(plan_->paths.directory.c_str()) != 0) give_up(LaunchStep::directory);
@@ -147,7 +137,6 @@ private:
     const LaunchPlan* plan_;
     Launch* report_;
     std::vector<char*> arguments_;
-    std::vector<cpu_set_t> affinity_;
 };
 
 [[gnu::noinline]] pid_t fork_and_run(const LaunchingChild& child) {
@@ -191,6 +180,7 @@ std::vector<std::string> program_candidates(const std::string& program, std::str
 
 Launch launch(const LaunchPlan& plan) {
     Launch report;
+    report.could_not_pin = !adopt_affinity(plan.cpu_ids);
     const LaunchingChild child(plan, report);
     report.pid = fork_and_run(child);
     if (report.pid < 0) {

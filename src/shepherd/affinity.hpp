@@ -1,0 +1,13 @@
+// A shepherd takes its task's CPUs for itself, and the task inherits them. A child that pinned
+// itself would first have to move, which costs a tenth of starting an empty task.
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+namespace drover::shepherd {
+
+// No ids give back the CPUs that this process started with, as does a failure.
+bool adopt_affinity(std::span<const std::uint32_t> cpu_ids);
+
+}  // namespace drover::shepherd
