@@ -12,9 +12,11 @@ TASKS = 3000
 TURNS_PER_ROUND = 4
 LIMITS = ["--cpus", "1", "--mem", "100M", "--time", "1h"]
 BARE = "bare"
-OPTIONS = {BARE: [],
-           "with `--cpus`, `--mem` and `--time`": LIMITS,
-           "with those and sealed": [*LIMITS, "--isolation", "sealed"]}
+OPTIONS: dict[str, list[str]] = {
+    BARE: [],
+    "with `--cpus`, `--mem` and `--time`": LIMITS,
+    "with those and sealed": [*LIMITS, "--isolation", "sealed"],
+}
 
 
 def measure(rig: Rig) -> Iterator[Figure]:

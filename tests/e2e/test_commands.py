@@ -168,15 +168,16 @@ def test_hold_release_and_cancel_single_tasks(drover):
 
 
 def test_suspend_and_resume(drover):
-    job = drover.shell(f"echo $$ >pid; {drover.gate()}")
+    # It forks nothing meanwhile: a shell that is stopped within vfork does not show as stopped.
+    job = drover.shell("mkfifo go; echo $$ >pid; read line <go")
     pid = drover.await_line("pid")
     drover.await_state(job, "running")
     assert "already running" in drover.refused("hold", job)
     drover("suspend", job)
     wait_until(lambda: "\nState:\tT" in open(f"/proc/{pid}/status").read(), "the job to stop")
-    drover.open_gate()
     assert drover.show(job)["state"] == "suspended"
     drover("resume", job)
+    drover.execute(["sh", "-c", "echo >go"])
     drover("wait", job)
 
 
