@@ -34,9 +34,6 @@ public:
 
     [[nodiscard]] std::size_t unsent_bytes() const { return unsent_.size() - sent_bytes_; }
 
-    // What has arrived and is not a whole frame yet.
-    [[nodiscard]] std::string_view unread() const { return reader_.unread(); }
-
 private:
     struct Shared {
         Handlers handlers;
