@@ -146,4 +146,13 @@ void Client::stop_server(bool end_jobs) {
     call(StopRequest{end_jobs});
 }
 
+void Client::change_engine(EngineRequest request) {
+    request.key = new_request_key();
+    call(request);
+}
+
+void Client::stop_workers(std::vector<WorkerId> workers) {
+    call(StopWorkersRequest{std::move(workers)});
+}
+
 }  // namespace drover

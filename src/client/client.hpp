@@ -57,6 +57,8 @@ public:
 
     ServerStatus status();
     void stop_server(bool end_jobs);
+    void change_engine(EngineRequest request);
+    void stop_workers(std::vector<WorkerId> workers);
 
     [[nodiscard]] const StateDirectory& directory() const { return options_.directory; }
     void set_interrupt(int descriptor, std::function<void()> handle) {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "config/state_directory.hpp"
+#include "model/engine.hpp"
 #include "model/submitter.hpp"
 #include "model/worker_messages.hpp"
 
@@ -29,6 +30,12 @@ struct DrmaaSettings {
     std::map<std::string, std::string> categories;  // each stands for a native specification
 };
 
+struct EngineSettings {
+    std::optional<std::uint64_t> default_task_memory_bytes;
+    std::int64_t command_timeout_s = 60;
+    SiteOverrides site;
+};
+
 struct Settings {
     bool auto_start = true;
     std::int64_t idle_timeout_s = 3600;
@@ -39,6 +46,7 @@ struct Settings {
     SiteResources site;
     std::vector<std::string> accounts;  // for sacctmgr to list
     DrmaaSettings drmaa;
+    std::map<std::string, EngineSettings> engines;  // by name
 };
 
 // Sets the keys that `content` has. Refuses a bad one, naming the file and the line.

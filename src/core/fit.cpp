@@ -14,7 +14,7 @@ constexpr TimeMs unknown_end = std::numeric_limits<TimeMs>::max();
 
 // `cpus = 0` runs nothing, not even tasks that ask for no CPU.
 bool offers_anything(const Worker& worker) {
-    return worker.settings.offer.cpus > 0;
+    return worker.settings.offer.cpus > 0 && !worker.departure && !worker.is_dismissed;
 }
 
 bool supports(const Worker& worker, const Needs& needs) {

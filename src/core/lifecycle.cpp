@@ -7,8 +7,8 @@
 namespace drover::core {
 namespace {
 
-Outcome dependency_failure() {
-    return {.state = State::failed, .cause = Cause::dependency};
+Outcome stranding_of(const JobProgress& progress) {
+    return {.state = State::failed, .cause = progress.stranding_cause()};
 }
 
 void set_policy(World& world, Job& job, const JobSpec& spec) {
@@ -35,7 +35,7 @@ void strand(World& world, Job& job, JobId parent) {
     progress.failed_dependency = parent;
     progress.stranded = std::exchange(progress.pending, {});
     for (const TaskGroup& group : progress.stranded) {
-        progress.count_failure(dependency_failure(), group.tasks.front(), group.tasks.size());
+        progress.count_failure(stranding_of(progress), group.tasks.front(), group.tasks.size());
     }
     job.admission = 0;
 }
@@ -147,10 +147,19 @@ void retry_stranded(World& world, Job& job) {
     const JobEdit edit(world, job);
     JobProgress& progress = job.progress;
     for (const TaskGroup& group : std::exchange(progress.stranded, {})) {
-        progress.uncount_failure(dependency_failure(), group.tasks.front(), group.tasks.size());
+        progress.uncount_failure(stranding_of(progress), group.tasks.front(), group.tasks.size());
         progress.add_pending(group);
     }
     progress.failed_dependency = 0;
+    if (std::exchange(progress.refused_by_site, false)) progress.notes.pop_back();
+}
+
+void fail_as_refused(World& world, Job& job, std::string reason) {
+    if (!job.progress.stranded.empty()) retry_stranded(world, job);
+    job.progress.refused_by_site = true;
+    job.progress.notes.push_back(std::move(reason));
+    strand(world, job, 0);
+    settle(world, {job.id});
 }
 
 void await_again(World& world, JobId parent, const std::vector<ChildLink>& children) {

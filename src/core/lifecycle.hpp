@@ -35,4 +35,7 @@ void await_again(World& world, JobId parent, const std::vector<ChildLink>& child
 void release_due_jobs(World& world);
 std::optional<TimeMs> next_start_time(const World& world);
 
+// Fails the tasks that wait to run, since the site refuses what they ask for.
+void fail_as_refused(World& world, Job& job, std::string reason);
+
 }  // namespace drover::core

@@ -28,13 +28,17 @@ Attempt* find_attempt_on(World& world, const Worker& worker, AttemptId id) {
     return worker.attempts.contains(id) ? &world.attempts.at(id) : nullptr;
 }
 
-AttemptResult loss_of_worker(const World& world, const Worker& worker) {
+AttemptResult loss(const World& world, std::string reason) {
     return {.outcome = {.state = State::failed,
                         .cause = Cause::worker_lost,
-                        .detail = format("the worker on {} ended without a record of this attempt, "
-                                         "as after a reboot",
-                                         worker.record.machine.host)},
+                        .detail = std::move(reason)},
             .ended_at = world.now};
+}
+
+AttemptResult loss_of_worker(const World& world, const Worker& worker) {
+    return loss(world,
+                format("the worker on {} ended without a record of this attempt, as after a reboot",
+                       worker.record.machine.host));
 }
 
 void settle_unlisted_attempts(World& world, Worker& worker, const WorkerHello& hello,
@@ -79,6 +83,7 @@ WorkerId worker_joined(World& world, const WorkerHello& hello) {
     worker.record = {id, hello.name, hello.incarnation, hello.is_local, hello.pid, hello.machine};
     worker.connected = true;
     worker.pace = {};
+    worker.departure.reset();
     world.effects.changes.workers.push_back(worker.record);
     world.effects.orders.erase(id);
 
@@ -86,6 +91,7 @@ WorkerId worker_joined(World& world, const WorkerHello& hello) {
     worker_reported(world, id, hello.report);
     settle_unlisted_attempts(world, worker, hello, remembers_all);
     repeat_commands(world, worker);
+    if (worker.is_dismissed) dismiss_worker(world, id);
     return id;
 }
 
@@ -101,6 +107,7 @@ void configure_worker(World& world, WorkerId id, const WorkerSettings& settings,
 
 void worker_reported(World& world, WorkerId id, const WorkerReport& report) {
     Worker& worker = world.workers.at(id);
+    if (report.departure) worker.departure = report.departure;
     for (const AttemptStarted& start : report.started) {
         Attempt* attempt = find_attempt_on(world, worker, start.id);
         if (attempt == nullptr) {
@@ -130,6 +137,31 @@ void worker_reported(World& world, WorkerId id, const WorkerReport& report) {
 void worker_left(World& world, WorkerId id) {
     world.workers.at(id).connected = false;
     world.effects.orders.erase(id);
+    Worker& worker = world.workers.at(id);
+    if (!worker.departure || worker.record.is_local) return;
+    const bool runs_nothing = std::ranges::none_of(worker.attempts, [&](AttemptId attempt) {
+        return world.attempts.at(attempt).started_at.has_value();
+    });
+    if (!runs_nothing) return;
+    while (!worker.attempts.empty()) return_attempt(world, *worker.attempts.begin());
+    write_off_worker(world, id, {});
+}
+
+void dismiss_worker(World& world, WorkerId id) {
+    Worker& worker = world.workers.at(id);
+    worker.is_dismissed = true;
+    if (worker.connected) world.effects.orders[id].leave = true;
+}
+
+void write_off_worker(World& world, WorkerId id, const std::string& reason) {
+    const Worker& worker = world.workers.at(id);
+    expect(!worker.connected, "a connected worker is not written off");
+    while (!worker.attempts.empty()) {
+        end_attempt(world, *worker.attempts.begin(), loss(world, reason));
+    }
+    world.effects.orders.erase(id);
+    world.effects.changes.forgotten_workers.push_back(id);
+    world.workers.erase(id);
 }
 
 WorkerInfo describe_worker(const World& world, const Worker& worker) {

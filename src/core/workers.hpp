@@ -19,6 +19,13 @@ void worker_reported(World& world, WorkerId id, const WorkerReport& report);
 
 void worker_left(World& world, WorkerId id);
 
+// Tells it, now or when it is back, to end its tasks and leave.
+void dismiss_worker(World& world, WorkerId id);
+
+// For one that is known to be gone for good, with all its processes. Its attempts are lost, for the
+// reason given, and it is forgotten. It must not be connected.
+void write_off_worker(World& world, WorkerId id, const std::string& reason);
+
 WorkerInfo describe_worker(const World& world, const Worker& worker);
 
 }  // namespace drover::core

@@ -59,6 +59,8 @@ struct Worker {
     std::set<AttemptId> leases;  // of those, the ones sent ahead that have not started
     std::set<AttemptId> recalled;
     Pace pace;
+    bool is_dismissed = false;
+    std::optional<Departure> departure;
 };
 
 // The orders must not leave before the changes are on disk. They lack their templates and contexts.

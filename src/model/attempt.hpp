@@ -58,7 +58,8 @@ struct TaskHistory {
     std::uint32_t retries_used = 0;
     std::uint32_t losses = 0;
     std::uint64_t grown_memory_bytes = 0;  // 0 until --grow-mem has acted
-    DROVER_FIELDS(attempts, retries_used, losses, grown_memory_bytes)
+    bool was_cut_short = false;            // by the end of an allocation
+    DROVER_FIELDS(attempts, retries_used, losses, grown_memory_bytes, was_cut_short)
     bool operator==(const TaskHistory&) const = default;
 
     [[nodiscard]] bool empty() const { return *this == TaskHistory{}; }

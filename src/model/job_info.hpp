@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/fields.hpp"
+#include "model/engine.hpp"
 #include "model/job_progress.hpp"
 #include "model/worker_messages.hpp"
 
@@ -26,10 +27,11 @@ enum class EventKind : std::uint8_t {
     requeued,
     altered,
     signalled,
+    engine_paused,  // of no job; the detail is "NAME: reason"
 };
 DROVER_ENUM_NAMES(EventKind, "submitted", "ready", "started", "ended", "held", "released",
                   "suspended", "resumed", "cancelled", "retried", "requeued", "altered",
-                  "signalled")
+                  "signalled", "engine_paused")
 
 // Something that happened to a job. Attempts keep their own times.
 struct Event {
@@ -74,10 +76,11 @@ enum class WaitKind : std::uint8_t {
     resources,     // resource, needed, free, total, jobs that hold it
     reserved,      // jobs: the one that the room is kept for; time, if known
     worker_away,   // detail: the host
+    allocation,    // detail: what the engine is doing about it, as lines of text
 };
 DROVER_ENUM_NAMES(WaitKind, "held", "suspended", "dependency", "start_time", "array_cap",
                   "starting", "no_worker", "too_large", "memory_short", "resources", "reserved",
-                  "worker_away")
+                  "worker_away", "allocation")
 
 inline constexpr std::size_t max_jobs_named_in_reason = 10;
 
@@ -156,7 +159,8 @@ struct Counters {
     AttemptId attempt = 1;
     WorkerId worker = 1;
     std::uint64_t event = 1;
-    DROVER_FIELDS(job, attempt, worker, event)
+    AllocationId allocation = 1;
+    DROVER_FIELDS(job, attempt, worker, event, allocation)
     bool operator==(const Counters&) const = default;
 };
 
@@ -173,6 +177,10 @@ struct Changes {
     std::vector<WorkerRecord> workers;
     std::vector<Event> events;
     std::optional<Counters> counters;
+    std::vector<WorkerId> forgotten_workers;
+    std::vector<EngineRecord> engines;
+    std::vector<std::string> forgotten_engines;
+    std::vector<Allocation> allocations;  // those that have ended are dropped
 };
 
 // A dependency, with how its parent ended if it has.

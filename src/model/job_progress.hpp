@@ -38,7 +38,7 @@ struct JobProgress {
     // Each task is in one of these three, or in a live attempt, or has ended as its last attempt
     // did.
     std::vector<TaskGroup> pending;
-    std::vector<TaskGroup> stranded;  // failed with cause `dependency`, and kept for a retry
+    std::vector<TaskGroup> stranded;  // failed without running, and kept for a retry
     IndexSet cancelled_unrun;
 
     std::uint64_t succeeded = 0;
@@ -57,12 +57,20 @@ struct JobProgress {
     std::int64_t cpu_us = 0;
     std::uint64_t peak_memory_bytes = 0;
 
+    bool refused_by_site = false;    // the stranded tasks failed for that, as the last note says
+    std::vector<std::string> notes;  // from the scheduler
+
     DROVER_FIELDS(submitted_at, started_at, ended_at, pending, stranded, cancelled_unrun, succeeded,
                   failed, cancelled, failures, awaits_dependencies, failed_dependency,
-                  cancel_requested, suspended, attempts, wall_us, cpu_us, peak_memory_bytes)
+                  cancel_requested, suspended, attempts, wall_us, cpu_us, peak_memory_bytes,
+                  refused_by_site, notes)
 
     // For a job that has ended.
     [[nodiscard]] State final_state() const;
+
+    [[nodiscard]] Cause stranding_cause() const {
+        return refused_by_site ? Cause::could_not_start : Cause::dependency;
+    }
 
     void add_pending(const TaskGroup& group);
     void count_failure(const Outcome& outcome, TaskIndex index, std::uint64_t count = 1);

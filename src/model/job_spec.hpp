@@ -53,7 +53,8 @@ struct SiteAttributes {
     std::string qos;
     std::string constraint;
     std::string gpu_type;
-    DROVER_FIELDS(queue, account, qos, constraint, gpu_type)
+    std::uint32_t ranks = 0;  // of a task on several nodes, over all of them; 0 is one for each CPU
+    DROVER_FIELDS(queue, account, qos, constraint, gpu_type, ranks)
     auto operator<=>(const SiteAttributes&) const = default;
 };
 

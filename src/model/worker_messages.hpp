@@ -20,10 +20,13 @@ struct Machine {
     std::string memory_enforcement;    // "cgroup" or "sampling"
     std::string sealing_obstacle;      // why sealed isolation cannot work here; empty if it can
     std::vector<std::string> remarks;  // one sentence each, such as what limits the offer
-    std::string allocation;            // the site's id, in an allocation of an engine
-    std::optional<TimeMs> ends_at;
+    std::string allocation;            // its name, in an allocation of an engine
+    std::optional<TimeMs> ends_at;     // when the worker will end its tasks and leave
+    std::uint32_t node_index = 0;      // in an allocation of several nodes
+    // The most that the site lets the tasks have, where it is known to enforce that.
+    std::optional<std::uint64_t> site_memory_limit_bytes;
     DROVER_FIELDS(host, hardware, memory_enforcement, sealing_obstacle, remarks, allocation,
-                  ends_at)
+                  ends_at, node_index, site_memory_limit_bytes)
 };
 
 // The server's word on what a worker offers and how it runs tasks.
@@ -33,7 +36,9 @@ struct WorkerSettings {
     std::string scratch;  // empty is the worker's own TMPDIR
     DurationMs kill_grace_ms = 5000;
     std::optional<std::uint64_t> min_free_memory_bytes;  // nothing leaves it to the worker
-    DROVER_FIELDS(offer, pin, scratch, kill_grace_ms, min_free_memory_bytes)
+    // For a hand-started worker: it ends its tasks when it has heard nothing for this long.
+    std::optional<DurationMs> max_silence_ms;
+    DROVER_FIELDS(offer, pin, scratch, kill_grace_ms, min_free_memory_bytes, max_silence_ms)
     bool operator==(const WorkerSettings&) const = default;
 };
 
@@ -59,13 +64,22 @@ struct MemoryStatus {
     bool operator==(const MemoryStatus&) const = default;
 };
 
-// The server reads the lists in this order.
+// A worker is ending its tasks, starts no more, and will not come back. It says so before, or with,
+// the results of those tasks, and again in every later hello.
+struct Departure {
+    bool at_deadline = false;  // Machine::ends_at has come
+    std::string reason;        // a sentence
+    DROVER_FIELDS(at_deadline, reason)
+};
+
+// The server reads the departure first, and then the lists in this order.
 struct WorkerReport {
     std::vector<AttemptStarted> started;
     std::vector<AttemptEnded> ended;
     std::vector<AttemptId> returned;  // never started, and never will be
     std::optional<MemoryStatus> memory;
-    DROVER_MESSAGE("report", started, ended, returned, memory)
+    std::optional<Departure> departure;
+    DROVER_MESSAGE("report", started, ended, returned, memory, departure)
 };
 
 // A worker's first message on each connection. By then it has dropped every assignment that it had

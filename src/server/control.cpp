@@ -13,7 +13,9 @@ namespace {
 // A job that failed for want of its parent would come back with it, unless it is cancelled.
 bool cancel_if_stranded(core::World& world, StoredJob stored) {
     // A DRMAA session has been told of its end, and must not hear of a second.
-    if (stored.progress.stranded.empty() || !stored.spec.session.empty()) return false;
+    if (stored.progress.stranded.empty() || stored.progress.refused_by_site ||
+        !stored.spec.session.empty())
+        return false;
     core::retry_stranded(world,
                          core::admit(world, stored.id, stored.spec, std::move(stored.progress)));
     return core::control(world, Control::cancel, {stored.id});

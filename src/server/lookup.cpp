@@ -61,7 +61,7 @@ TaskInfo describe_task(Ledger& ledger, const StoredJob& job, TaskIndex index) {
         task.state = live->state();
     } else if (group_holding(progress.stranded, index) != nullptr) {
         task.state = State::failed;
-        task.cause = Cause::dependency;
+        task.cause = progress.stranding_cause();
     } else if (progress.cancelled_unrun.contains(index)) {
         task.state = State::cancelled;
     } else if (task.latest && task.latest->result) {

@@ -178,6 +178,25 @@ void Server::handle(PeerId id, StatusRequest /*request*/) {
     ledger_.say(id, encode_message(status));
 }
 
+void Server::handle(PeerId id, EngineRequest /*request*/) {
+    ledger_.say(id, encode_message(Failure{ErrorKind::refused, "this server has no engines"}));
+}
+
+void Server::handle(PeerId id, const StopWorkersRequest& request) {
+    core::World& world = ledger_.world();
+    for (const WorkerId worker : request.workers) {
+        const auto found = world.workers.find(worker);
+        if (found == world.workers.end())
+            fail(ErrorKind::not_found, "there is no worker {}", worker);
+        const WorkerRecord& record = found->second.record;
+        if (record.is_local || !record.machine.allocation.empty()) {
+            refuse("worker {} was not started by hand, so another would take its place", worker);
+        }
+    }
+    for (const WorkerId worker : request.workers) core::dismiss_worker(world, worker);
+    ledger_.say(id, encode_message(Done{}));
+}
+
 void Server::handle(PeerId id, StopRequest request) {
     stop_requesters_.push_back(id);
     if (!request.end_jobs) return stop("asked to");

@@ -32,8 +32,7 @@ void check_retryable(Ledger& ledger, const StoredJob& job, const Target& target)
     }
     if (job.progress.stranded.empty()) return;
     if (target.task) {
-        fail(ErrorKind::wrong_state,
-             "job {0} failed by a dependency as a whole; `drover retry {0}`", target.job);
+        fail(ErrorKind::wrong_state, "job {0} failed as a whole; `drover retry {0}`", target.job);
     }
     check_parents_allow(ledger.store(), job.id);
 }
@@ -49,7 +48,8 @@ std::vector<JobId> revive_descendants(Ledger& ledger, Store& store, JobId root) 
         for (const ChildLink& link : children) {
             if (world.jobs.contains(link.child)) continue;
             auto child = store.find_job(link.child);
-            if (!child || child->progress.stranded.empty()) continue;
+            if (!child || child->progress.stranded.empty() || child->progress.refused_by_site)
+                continue;
             core::retry_stranded(
                 world, core::admit(world, child->id, child->spec, std::move(child->progress)));
             world.record({link.child}, EventKind::retried, format("with job {}", root));

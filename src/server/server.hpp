@@ -85,6 +85,8 @@ private:
     void handle(PeerId id, const TasksRequest& request);
     void handle(PeerId id, StatusRequest request);
     void handle(PeerId id, StopRequest request);
+    void handle(PeerId id, EngineRequest request);
+    void handle(PeerId id, const StopWorkersRequest& request);
     void answer_once(PeerId id, const std::string& key, const std::function<std::string()>& act);
     void require_working_order();
 

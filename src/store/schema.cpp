@@ -74,6 +74,10 @@ constexpr auto migration_scripts = std::to_array<std::string_view>({R"(
 
     CREATE TABLE answers (key BLOB PRIMARY KEY, at INTEGER NOT NULL, answer BLOB NOT NULL)
         WITHOUT ROWID;
+)",
+                                                                    R"(
+    CREATE TABLE engines (name TEXT PRIMARY KEY, engine_record BLOB NOT NULL);
+    CREATE TABLE allocations (id INTEGER PRIMARY KEY, allocation BLOB NOT NULL);
 )"});
 
 // The claim on the server's role is what rules out a second writer. SQLite's lock is a second guard

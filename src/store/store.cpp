@@ -49,6 +49,10 @@ void Store::apply(const Changes& changes) {
     for (const WorkerRecord& worker : changes.workers) {
         write("INSERT OR REPLACE INTO workers VALUES (?, ?)", worker.id, encode(worker));
     }
+    for (const WorkerId id : changes.forgotten_workers) {
+        write("DELETE FROM workers WHERE id = ?", id);
+    }
+    write_engine_changes(changes);
     for (const Event& event : changes.events) {
         write("INSERT INTO events VALUES (?, ?, ?, ?, ?, ?)", event.sequence, event.target.job,
               event.target.task, event.at, event.kind, event.detail);

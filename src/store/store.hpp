@@ -82,6 +82,10 @@ public:
     std::optional<std::pair<TimeMs, JobId>> earliest_deadline();
     void clear_deadline(JobId id);
 
+    // engines.cpp
+    std::vector<EngineRecord> engines();
+    std::vector<Allocation> allocations();
+
     // retention.cpp
     std::optional<TimeMs> earliest_end();
     // Does a bounded share of the work, and adds the jobs that went to `removed`. True if there may
@@ -100,6 +104,7 @@ private:
         if (!database_.in_transaction()) database_.execute("BEGIN");
         database_.execute(sql, values...);
     }
+    void write_engine_changes(const Changes& changes);
     void write_progress(JobId id, const JobProgress& progress);
     void write_session_stage(JobId id, const JobProgress& progress);
     std::uint64_t add_shared(std::string_view content, std::uint64_t user_count);

@@ -11,6 +11,10 @@ namespace drover::views {
 namespace {
 
 void take_from_latest_attempt(Summary& summary) {
+    const JobProgress& progress = summary.job->progress;
+    const bool is_stranded = summary.cause.has_value() && !progress.stranded.empty() &&
+                             summary.cause == progress.stranding_cause();
+    if (is_stranded && progress.refused_by_site) summary.detail = progress.notes.back();
     const Attempt* attempt = summary.latest;
     if (attempt == nullptr) return;
     summary.attempts = attempt->number();
@@ -18,7 +22,7 @@ void take_from_latest_attempt(Summary& summary) {
     summary.usage = attempt->result->usage;
     const Outcome& outcome = attempt->result->outcome;
     // A task can be cancelled or stranded while it waits to run again.
-    if (outcome.state != summary.state || summary.cause == Cause::dependency) return;
+    if (outcome.state != summary.state || is_stranded) return;
     summary.cause = outcome.cause;
     summary.exit_code = outcome.exit_code;
     summary.signal = outcome.signal;
@@ -55,7 +59,7 @@ Summary summarize(const JobInfo& job) {
     if (summary.is_whole_array) {
         take_from_whole_array(summary);
     } else {
-        if (!job.progress.stranded.empty()) summary.cause = Cause::dependency;
+        if (!job.progress.stranded.empty()) summary.cause = job.progress.stranding_cause();
         take_from_latest_attempt(summary);
     }
     return summary;
@@ -84,6 +88,8 @@ Summary summarize(const JobDetails& details) {
 
 std::vector<std::string> notes_of(const Summary& summary, const std::vector<Attempt>& attempts) {
     std::vector<std::string> notes = summary.job->spec.notes;
+    const std::vector<std::string>& later_notes = summary.job->progress.notes;
+    notes.insert(notes.end(), later_notes.begin(), later_notes.end());
     const auto add_notes_of = [&](const Attempt& attempt) {
         if (!attempt.result) return;
         for (const std::string& note : attempt.result->notes) {

@@ -62,6 +62,12 @@ std::vector<std::string> explain_reservation(const WaitReason& reason) {
             "A job whose --time ends before then starts at once."};
 }
 
+std::vector<std::string> printable_lines(std::string_view text) {
+    std::vector<std::string> lines;
+    for (const std::string_view line : split(text, '\n')) lines.push_back(printable(line));
+    return lines;
+}
+
 }  // namespace
 
 std::vector<std::string> explain_wait(const Summary& summary, const WaitReason& reason,
@@ -110,6 +116,8 @@ std::vector<std::string> explain_wait(const Summary& summary, const WaitReason& 
                        printable(reason.detail)),
                 format("If that machine is gone for good, `drover cancel --force {}` gives it up.",
                        id)};
+        case WaitKind::allocation:
+            return printable_lines(reason.detail);
     }
     return {};
 }
@@ -139,6 +147,8 @@ std::string brief_wait_reason(const WaitReason& reason) {
             return "behind " + name_jobs(reason);
         case WaitKind::worker_away:
             return "worker not connected";
+        case WaitKind::allocation:
+            return "for an allocation";
     }
     return "";
 }

@@ -209,13 +209,33 @@ struct ServerStatus {
     std::uint64_t unfinished_tasks = 0;
     std::uint64_t running_tasks = 0;
     std::vector<std::string> problems;
+    std::vector<EngineInfo> engines;
     DROVER_MESSAGE("status", pid, host, version, listen, started_at, workers, unfinished_jobs,
-                   unfinished_tasks, running_tasks, problems)
+                   unfinished_tasks, running_tasks, problems, engines)
 };
 
 struct StatusRequest {
     using Reply = ServerStatus;
     DROVER_MESSAGE("status")  // NOLINT(readability-redundant-string-init): it has no fields
+};
+
+enum class EngineAction : std::uint8_t { add, remove, resume };
+DROVER_ENUM_NAMES(EngineAction, "add", "remove", "resume")
+
+// Adding one of the same name replaces it. The other actions read only the name.
+struct EngineRequest {
+    using Reply = Done;
+    std::string key;
+    EngineAction action = EngineAction::add;
+    EngineSetup setup;
+    DROVER_MESSAGE("engine", key, action, setup)
+};
+
+// Tells workers that were started by hand to end their tasks and leave.
+struct StopWorkersRequest {
+    using Reply = Done;
+    std::vector<WorkerId> workers;
+    DROVER_MESSAGE("stop_workers", workers)
 };
 
 // Answered just before the server exits.
@@ -228,6 +248,7 @@ struct StopRequest {
 using ClientRequest =
     std::variant<SubmitRequest, ControlRequest, AlterRequest, WaitRequest, AwaitedRequest,
                  JoinStream, ShowRequest, ListRequest, TasksRequest, StatusRequest, StopRequest,
-                 ReapRequest, DisposeRequest, SessionWaitRequest>;
+                 ReapRequest, DisposeRequest, SessionWaitRequest, EngineRequest,
+                 StopWorkersRequest>;
 
 }  // namespace drover

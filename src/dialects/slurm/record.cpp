@@ -41,6 +41,7 @@ std::string wait_reason(const Record& record) {
             return "PartitionConfig";
         case WaitKind::reserved:
             return "Priority";
+        case WaitKind::allocation:
         case WaitKind::memory_short:
         case WaitKind::resources:
             return "Resources";
@@ -77,7 +78,7 @@ std::vector<Record> array_records(const Viewer& viewer, const JobInfo& job) {
     add_group(free, waits ? State::waiting : State::queued, {});
     add_group(held, State::held, {});
     add_group(progress.cancelled_unrun, State::cancelled, {});
-    add_group(stranded, State::failed, Cause::dependency);
+    add_group(stranded, State::failed, progress.stranding_cause());
     for (const Attempt& attempt : job.live) {
         if (!attempt.started_at) continue;
         records.push_back({&viewer, &job, IndexSet::of(attempt.index), false, attempt.state()});
@@ -257,7 +258,7 @@ Record::Files Record::files() const {
 std::vector<Record> records_of(const Viewer& viewer, const JobInfo& job) {
     if (job.spec.is_array()) return array_records(viewer, job);
     Record record{.viewer = &viewer, .job = &job, .native_state = job.state};
-    if (!job.progress.stranded.empty()) record.cause = Cause::dependency;
+    if (!job.progress.stranded.empty()) record.cause = job.progress.stranding_cause();
     take_attempt(record, job.latest ? &*job.latest : nullptr);
     return {record};
 }

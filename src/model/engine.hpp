@@ -1,0 +1,215 @@
+// An engine is a site's scheduler that Drover asks for allocations, in which its workers run.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/fields.hpp"
+#include "model/job_spec.hpp"
+
+namespace drover {
+
+using AllocationId = std::uint64_t;
+
+enum class SiteKind : std::uint8_t { slurm, sge, pbs, torque };
+DROVER_ENUM_NAMES(SiteKind, "slurm", "sge", "pbs", "torque")
+
+// What `drover engine add` was told. A size or time that is left out follows the tasks.
+struct EngineOptions {
+    std::string name;
+    SiteKind kind = SiteKind::slurm;
+    std::string queue;
+    std::string account;
+    std::optional<std::uint32_t> cpus;
+    std::optional<std::uint64_t> memory_bytes;
+    std::optional<std::uint32_t> gpus;
+    std::optional<std::int64_t> time_s;
+    std::uint32_t max_workers = 20;  // allocations at a time
+    std::int64_t idle_timeout_s = 120;
+    std::vector<std::string> site_options;  // go to the submitting command as they are
+    DROVER_FIELDS(name, kind, queue, account, cpus, memory_bytes, gpus, time_s, max_workers,
+                  idle_timeout_s, site_options)
+};
+
+// The most that one job can have on such a node.
+struct NodeKind {
+    std::uint32_t count = 1;
+    std::uint32_t cpus = 0;
+    std::optional<std::uint64_t> memory_bytes;
+    std::optional<std::uint32_t> gpus;  // nothing if the site does not tell
+    DROVER_FIELDS(count, cpus, memory_bytes, gpus)
+};
+
+struct SiteQueue {
+    std::string name;
+    std::optional<std::int64_t> max_time_s;
+    std::vector<NodeKind> nodes;  // empty if the site does not tell
+    DROVER_FIELDS(name, max_time_s, nodes)
+};
+
+// What the site said of itself when the engine was added.
+struct SiteFacts {
+    SiteQueue default_queue;        // for a job that names none; its name may be empty
+    std::vector<SiteQueue> queues;  // all that a job may name; empty if the site does not tell
+    // Why a job that asks for such a thing cannot be passed on. Empty if it can.
+    std::string qos_obstacle;
+    std::string constraint_obstacle;
+    std::string gpu_obstacle;
+    std::string gpu_type_obstacle;
+    std::string multi_node_obstacle;
+    std::vector<std::string> remarks;  // one sentence each, for the user
+    std::string particulars;           // encoded by, and read only by, that kind of engine
+    DROVER_FIELDS(default_queue, queues, qos_obstacle, constraint_obstacle, gpu_obstacle,
+                  gpu_type_obstacle, multi_node_obstacle, remarks, particulars)
+};
+
+// Taken from the shell in which the engine was added, so that it does not matter who started the
+// server.
+struct SiteAccess {
+    std::string command_directory;
+    Environment environment;  // all that the site's commands get
+    DROVER_FIELDS(command_directory, environment)
+};
+
+struct EngineSetup {
+    EngineOptions options;
+    SiteAccess access;
+    SiteFacts facts;
+    DROVER_FIELDS(options, access, facts)
+};
+
+// From an engine's section of config.toml. Each is used in place of what the site said.
+struct SiteOverrides {
+    std::optional<std::vector<std::string>> memory_resources;  // the names to ask under
+    std::optional<bool> memory_is_per_slot;
+    std::string gpu_resource;
+    std::string parallel_environment;
+    std::string multi_node_environment;
+};
+
+// What is asked of the site. The amounts are for each node.
+struct AllocationShape {
+    std::uint32_t nodes = 1;
+    std::uint32_t cpus = 1;
+    std::optional<std::uint64_t> memory_bytes;  // nothing takes the site's default
+    std::uint32_t gpus = 0;
+    std::int64_t time_s = 0;
+    SiteAttributes site;  // the job's, over the engine's
+    DROVER_FIELDS(nodes, cpus, memory_bytes, gpus, time_s, site)
+    bool operator==(const AllocationShape&) const = default;
+};
+
+// A worker ends its tasks this long before its allocation ends, so that it can clean up.
+constexpr std::int64_t wind_down_s(std::int64_t allocation_s) {
+    return std::clamp<std::int64_t>(allocation_s / 20, 1, 60);
+}
+
+enum class AllocationState : std::uint8_t {
+    submitting,  // the site may or may not have it
+    queued,
+    running,
+    leaving,  // given back, but the site may still list it
+    ended,
+};
+DROVER_ENUM_NAMES(AllocationState, "submitting", "queued", "running", "leaving", "ended")
+
+struct Allocation {
+    AllocationId id = 0;
+    std::string name;  // its job's at the site, by which it is found if its id was not heard
+    std::string engine;
+    AllocationShape shape;
+    bool is_fitted = false;                     // to long tasks
+    bool is_longest = false;                    // that its engine can have
+    std::uint64_t least_task_memory_bytes = 0;  // in a big-memory allocation
+
+    AllocationState state = AllocationState::submitting;
+    std::string site_id;
+    std::string site_words;  // on why it waits, or how it ended
+    TimeMs submitted_at = 0;
+    std::optional<TimeMs> started_at;
+    std::optional<TimeMs> ended_at;
+    bool has_had_worker = false;
+    bool has_had_task = false;
+    bool is_draining = false;  // it takes no more tasks
+    std::string shortfall;     // what it received less of than was asked
+    std::int64_t used_cpu_ms = 0;
+    DROVER_FIELDS(id, name, engine, shape, is_fitted, is_longest, least_task_memory_bytes, state,
+                  site_id, site_words, submitted_at, started_at, ended_at, has_had_worker,
+                  has_had_task, is_draining, shortfall, used_cpu_ms)
+
+    [[nodiscard]] std::int64_t held_cpu_ms(TimeMs now) const {
+        if (!started_at) return 0;
+        return std::max<std::int64_t>(ended_at.value_or(now) - *started_at, 0) * shape.cpus *
+               shape.nodes;
+    }
+};
+
+struct EngineRecord {
+    EngineSetup setup;
+    std::string pause_reason;  // empty unless it is paused
+    bool is_removed = false;   // it goes with its last allocation
+    std::uint32_t failures_in_a_row = 0;
+    std::string sealing_obstacle;  // as its workers found it
+    // Over the allocations that have ended.
+    std::uint64_t ended_allocations = 0;
+    std::int64_t held_cpu_ms = 0;
+    std::int64_t used_cpu_ms = 0;
+    std::vector<Allocation> recently_ended;
+    DROVER_FIELDS(setup, pause_reason, is_removed, failures_in_a_row, sealing_obstacle,
+                  ended_allocations, held_cpu_ms, used_cpu_ms, recently_ended)
+};
+
+struct EngineInfo {
+    EngineOptions options;
+    std::string pause_reason;
+    bool is_removed = false;
+    std::string complaint;  // the site's words, while its commands fail
+    std::vector<Allocation> allocations;
+    std::vector<Allocation> recently_ended;
+    // Over all its allocations, past and present.
+    std::int64_t held_cpu_ms = 0;
+    std::int64_t used_cpu_ms = 0;
+    DROVER_FIELDS(options, pause_reason, is_removed, complaint, allocations, recently_ended,
+                  held_cpu_ms, used_cpu_ms)
+};
+
+// How a submission to the site went. Only `accepted` is certain: after any other, the site may
+// still have recorded the job.
+enum class SiteVerdict : std::uint8_t {
+    accepted,
+    at_job_limit,  // the user has as many jobs as the site allows
+    refused,       // and would be again
+    failed,        // perhaps only this time
+    timed_out,
+};
+
+struct SiteSubmission {
+    SiteVerdict verdict = SiteVerdict::failed;
+    std::string site_id;
+    std::string words;
+};
+
+enum class SiteJobState : std::uint8_t {
+    queued,   // or held
+    running,  // or suspended, or cleaning up, or in a state that Drover does not know
+    stuck,    // it will never start, as in Grid Engine's Eqw
+    ended,    // the site says so, or says that it knows no such job
+};
+
+struct SiteJob {
+    std::string site_id;
+    std::string name;  // may be empty for one that has ended
+    SiteJobState state = SiteJobState::queued;
+    std::string words;
+};
+
+// A job that is left out is in an unknown state, never gone.
+struct SiteListing {
+    std::optional<std::string> failure;  // the site's words, if it did not answer
+    std::vector<SiteJob> jobs;
+};
+
+}  // namespace drover
