@@ -24,12 +24,6 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
     return row.back();
 }
 
-bool is_control_character(std::string_view character) {
-    const auto first = static_cast<unsigned char>(character[0]);
-    if (character.size() == 1) return first < 0x20 || first == 0x7f;
-    return first == 0xc2 && static_cast<unsigned char>(character[1]) < 0xa0;
-}
-
 }  // namespace
 
 std::string_view trim(std::string_view text) {
@@ -124,13 +118,30 @@ std::size_t utf8_length(std::string_view text) {
     return length;
 }
 
+char32_t code_point(std::string_view character) {
+    const auto lead = static_cast<unsigned char>(character.front());
+    char32_t code = character.size() == 1 ? lead : lead & (0x7fU >> character.size());
+    for (const char byte : character.substr(1))
+        code = (code << 6U) | (static_cast<unsigned char>(byte) & 0x3fU);
+    return code;
+}
+
+bool is_control_character(char32_t code) {
+    const auto is_within = [code](char32_t first, char32_t last) {
+        return code >= first && code <= last;
+    };
+    // After C0, DEL and C1 come Unicode's Bidi_Control, with the line and paragraph separators.
+    return code < 0x20 || is_within(0x7f, 0x9f) || code == 0x061c || is_within(0x200e, 0x200f) ||
+           is_within(0x2028, 0x202e) || is_within(0x2066, 0x2069);
+}
+
 std::string printable(std::string_view text) {
     std::string safe;
     while (!text.empty()) {
         const std::size_t length = utf8_length(text);
         const std::string_view character = text.substr(0, std::max<std::size_t>(length, 1));
         text.remove_prefix(character.size());
-        if (length > 0 && !is_control_character(character)) {
+        if (length > 0 && !is_control_character(code_point(character))) {
             safe += character;
         } else if (character == "\n") {
             safe += "\\n";

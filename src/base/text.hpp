@@ -40,6 +40,12 @@ std::string suggestion(std::string_view word, const std::vector<std::string>& ca
 // The length of the valid UTF-8 character that `text` starts with, or 0.
 std::size_t utf8_length(std::string_view text);
 
+// For one valid UTF-8 character.
+char32_t code_point(std::string_view character);
+
+// What a terminal obeys, or what reorders or breaks the line around it.
+bool is_control_character(char32_t code);
+
 // Safe for one line of a terminal: control characters and stray bytes become \n, \x1b and so on.
 std::string printable(std::string_view text);
 

@@ -132,6 +132,27 @@ void Client::for_each_task(JobId job, const std::function<void(const TaskInfo&)>
     }
 }
 
+void Client::for_each_ended_attempt(JobId job, const std::function<void(const Attempt&)>& visit) {
+    for (AttemptsRequest request{job};;) {
+        const AttemptPage page = call(request);
+        for (const Attempt& attempt : page.attempts) visit(attempt);
+        if (!page.has_more) return;
+        request = {job, page.attempts.back().index, page.attempts.back().number()};
+    }
+}
+
+EventPage Client::events(const EventsRequest& request) {
+    return call(request, request.wait_ms > 0);
+}
+
+bool Client::mark_notified(std::uint64_t through) {
+    return call(NotifiedRequest{through}).goes_on;
+}
+
+Glance Client::glance(const GlanceRequest& request) {
+    return call(request);
+}
+
 ServerStatus Client::status() {
     return call(StatusRequest{});
 }

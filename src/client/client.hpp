@@ -54,6 +54,12 @@ public:
     void for_each_job(const JobFilter& filter, const std::function<void(const JobInfo&)>& visit);
     void for_each_task(JobId job, const std::function<void(const TaskInfo&)>& visit);
     TaskPage tasks(const TasksRequest& request);
+    void for_each_ended_attempt(JobId job, const std::function<void(const Attempt&)>& visit);
+
+    // One that waits for events also waits for a stopped server, for as long as it takes.
+    EventPage events(const EventsRequest& request);
+    bool mark_notified(std::uint64_t through);
+    Glance glance(const GlanceRequest& request);
 
     ServerStatus status();
     void stop_server(bool end_jobs);

@@ -10,6 +10,7 @@
 
 #include "config/state_directory.hpp"
 #include "model/engine.hpp"
+#include "model/notice.hpp"
 #include "model/submitter.hpp"
 #include "model/worker_messages.hpp"
 
@@ -36,12 +37,20 @@ struct EngineSettings {
     SiteOverrides site;
 };
 
+struct NotifySettings {
+    std::string command;  // for /bin/sh; empty is none
+    std::vector<Occasion> occasions{Occasion::succeeded, Occasion::failed, Occasion::cancelled,
+                                    Occasion::engine_paused};
+    std::int64_t timeout_s = 60;
+};
+
 struct Settings {
     bool auto_start = true;
     std::int64_t idle_timeout_s = 3600;
     std::int64_t retention_s = std::int64_t{90} * 24 * 3600;
     std::int64_t kill_grace_s = 5;
     std::string scratch;
+    NotifySettings notify;
     LocalSettings local;
     SiteResources site;
     std::vector<std::string> accounts;  // for sacctmgr to list

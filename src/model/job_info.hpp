@@ -40,7 +40,8 @@ struct Event {
     Target target;
     EventKind kind = EventKind::submitted;
     std::string detail;
-    DROVER_FIELDS(sequence, at, target, kind, detail)
+    std::string job_name;  // only for a reader that asks; it is not stored
+    DROVER_FIELDS(sequence, at, target, kind, detail, job_name)
 };
 
 enum class Control : std::uint8_t {

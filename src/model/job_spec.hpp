@@ -11,6 +11,7 @@
 #include "base/time.hpp"
 #include "model/ids.hpp"
 #include "model/index_set.hpp"
+#include "model/notice.hpp"
 #include "model/resources.hpp"
 #include "model/states.hpp"
 
@@ -115,12 +116,13 @@ struct JobSpec {
     SiteAttributes site;
     std::vector<Attribute> attributes;
     std::vector<std::string> notes;
+    Mail mail;
 
     DROVER_FIELDS(name, command, has_script, interpreter, directory, input, output, error,
                   append_output, pipes_output, stream, terminal, variables, request, isolation,
                   time_warning, array, has_lines, max_running, priority, hold, begin_at,
                   dependencies, retries, memory_growth, rerun_when_lost, dialect, session, site,
-                  attributes, notes)
+                  attributes, notes, mail)
 
     [[nodiscard]] bool is_array() const { return !array.empty(); }
 };

@@ -34,6 +34,7 @@ void Server::drop_peer(PeerId id, const std::string& reason) {
     waits_.remove(id);
     if (peer.stream) leave_stream(*peer.stream);
     session_waits_.remove(id);
+    event_waits_.remove(id);
     if (peer.kind == PeerKind::client) --client_count_;
     if (!peer.worker) return;
     log_line("worker {} has left", *peer.worker);

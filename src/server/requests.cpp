@@ -91,6 +91,7 @@ void Server::require_working_order() {
 void Server::handle(PeerId id, SubmitRequest request) {
     answer_once(id, std::exchange(request.key, {}), [&] {
         require_working_order();
+        notifier_.note_unsendable_mail(request);
         return encode_message(submit_jobs(ledger_, std::move(request)));
     });
 }

@@ -38,6 +38,8 @@ Server::Server(const StateDirectory& directory, Ownership& ownership, bool leave
               [this](PeerId id, const std::string& message) { deliver(id, message); }),
       waits_(loop_, ledger_),
       session_waits_(loop_, ledger_),
+      event_waits_(loop_, ledger_),
+      notifier_(loop_, ledger_, directory, settings_.get()),
       deadlines_(loop_, ledger_),
       retention_(loop_, ledger_, directory, settings_.get()),
       listener_(std::in_place, loop_, directory,
@@ -83,6 +85,7 @@ void Server::turn() {
     if (!ledger_.write_problem() && !stopping_) core::schedule(world);
     waits_.review();
     session_waits_.review();
+    event_waits_.review();
     if (ending_jobs_ && world.jobs.empty()) {
         // Those that waited for the jobs still have to ask how they ended.
         if (client_count_ <= stop_requesters_.size()) stop("all jobs have been ended");
@@ -108,6 +111,7 @@ void Server::plan_timers() {
     const core::World& world = ledger_.world();
     retention_.plan();
     deadlines_.plan();
+    notifier_.plan();
     const auto start_time = core::next_start_time(world);
     if (start_time && !ledger_.write_problem()) {
         start_time_timer_.start(std::min(*start_time - world.now, max_start_time_sleep_ms));
@@ -142,6 +146,7 @@ void Server::refresh_settings() {
     if (!settings_.refresh()) return;
     configure_local_workers();
     retention_.plan(true);
+    notifier_.follow_settings();
     idle_timer_.stop();
 }
 

@@ -10,10 +10,12 @@
 #include "config/ownership.hpp"
 #include "server/deadlines.hpp"
 #include "server/directory_watch.hpp"
+#include "server/event_waits.hpp"
 #include "server/ledger.hpp"
 #include "server/listener.hpp"
 #include "server/live_settings.hpp"
 #include "server/local_worker.hpp"
+#include "server/notifier_launcher.hpp"
 #include "server/retention.hpp"
 #include "server/sessions.hpp"
 #include "server/waits.hpp"
@@ -63,6 +65,12 @@ private:
     void on_worker_message(PeerId id, const WorkerHello& hello);
     void on_worker_message(PeerId id, const WorkerReport& report);
 
+    // monitoring.cpp
+    void handle(PeerId id, const EventsRequest& request);
+    void handle(PeerId id, NotifiedRequest request);
+    void handle(PeerId id, const AttemptsRequest& request);
+    void handle(PeerId id, const GlanceRequest& request);
+
     // streams.cpp
     void handle(PeerId id, JoinStream request);
     void relay_stream_frame(const StreamKey& from, std::string_view frame);
@@ -100,6 +108,8 @@ private:
     Ledger ledger_;
     Waits waits_;
     SessionWaits session_waits_;
+    EventWaits event_waits_;
+    NotifierLauncher notifier_;
     Deadlines deadlines_;
     Retention retention_;
     std::map<PeerId, Peer> peers_;

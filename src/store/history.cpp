@@ -67,20 +67,4 @@ void Store::for_each_failed_task(JobId job, const std::function<void(const Attem
     while (rows.next()) visit(decode_column<Attempt>(rows, 0));
 }
 
-std::vector<Event> Store::latest_events(JobId job, std::size_t limit) {
-    Rows rows = database_.query(
-        "SELECT sequence, at, task, kind, detail FROM events WHERE job = ? "
-        "ORDER BY sequence DESC LIMIT ?",
-        job, limit);
-    std::vector<Event> events;
-    while (rows.next()) {
-        Target target{job};
-        if (!rows.is_null(2)) target.task = static_cast<TaskIndex>(rows.natural(2));
-        events.push_back({rows.natural(0), rows.integer(1), target,
-                          static_cast<EventKind>(rows.integer(3)), std::string(rows.bytes(4))});
-    }
-    std::reverse(events.begin(), events.end());
-    return events;
-}
-
 }  // namespace drover

@@ -84,6 +84,12 @@ bool Store::purge(TimeMs jobs_ended_before, TimeMs answers_before, std::vector<J
             return true;
         }
     }
+    // Events that are no job's, such as an engine's.
+    write(
+        "DELETE FROM events WHERE at < ? AND sequence IN (SELECT sequence FROM events WHERE job = "
+        "0 "
+        "ORDER BY sequence LIMIT ?)",
+        jobs_ended_before, max_rows_per_purge);
     // Keys begin with the time at which they were made.
     write(
         "DELETE FROM answers WHERE at < ? AND key IN (SELECT key FROM answers ORDER BY key LIMIT "

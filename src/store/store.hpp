@@ -67,7 +67,16 @@ public:
     std::optional<Attempt> last_ended_attempt(JobId job, TaskIndex index);
     // For each task whose last ended attempt failed, that attempt.
     void for_each_failed_task(JobId job, const std::function<void(const Attempt&)>& visit);
+
+    // events.cpp
     std::vector<Event> latest_events(JobId job, std::size_t limit);
+    std::vector<Event> events_after(std::uint64_t sequence, std::optional<JobId> job,
+                                    std::size_t limit);
+    std::optional<std::uint64_t> notified_through();
+    void set_notified_through(std::optional<std::uint64_t> sequence);
+    std::vector<Attempt> attempts_after(JobId job, TaskIndex task, std::uint32_t number,
+                                        std::size_t limit);
+    std::vector<std::pair<JobId, State>> latest_ends(std::size_t limit);  // the newest first
 
     // sessions.cpp
     void add_to_session(JobId id, const JobSpec& spec, std::optional<TimeMs> deadline);

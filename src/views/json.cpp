@@ -2,7 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/format.hpp"
 #include "base/process.hpp"
+#include "base/text.hpp"
 #include "model/placeholders.hpp"
 #include "views/timeline.hpp"
 #include "views/why.hpp"
@@ -225,7 +227,24 @@ Json worker_json(const WorkerInfo& worker) {
 }
 
 std::string json_text(const Json& value) {
-    return value.dump(-1, ' ', false, Json::error_handler_t::replace);
+    const std::string text = value.dump(-1, ' ', false, Json::error_handler_t::replace);
+    // The library escapes only C0, and JSON is often read on a terminal.
+    std::string safe;
+    safe.reserve(text.size());
+    for (std::string_view rest = text; !rest.empty();) {
+        const auto* const special = std::find_if(rest.begin(), rest.end(), [](char byte) {
+            return static_cast<unsigned char>(byte) >= 0x7f;
+        });
+        safe.append(rest.begin(), special);
+        rest = {special, rest.end()};
+        if (rest.empty()) break;
+        const std::string_view character = rest.substr(0, utf8_length(rest));
+        rest.remove_prefix(character.size());
+        const char32_t code = code_point(character);
+        safe += is_control_character(code) ? format("\\u{:04x}", std::uint32_t{code})
+                                           : std::string(character);
+    }
+    return safe;
 }
 
 }  // namespace drover::views

@@ -10,6 +10,7 @@
 
 #include "model/job_info.hpp"
 #include "wire/greeting.hpp"
+#include "wire/monitoring.hpp"
 #include "wire/stream.hpp"
 
 namespace drover {
@@ -248,7 +249,7 @@ struct StopRequest {
 using ClientRequest =
     std::variant<SubmitRequest, ControlRequest, AlterRequest, WaitRequest, AwaitedRequest,
                  JoinStream, ShowRequest, ListRequest, TasksRequest, StatusRequest, StopRequest,
-                 ReapRequest, DisposeRequest, SessionWaitRequest, EngineRequest,
-                 StopWorkersRequest>;
+                 ReapRequest, DisposeRequest, SessionWaitRequest, EngineRequest, StopWorkersRequest,
+                 EventsRequest, NotifiedRequest, AttemptsRequest, GlanceRequest>;
 
 }  // namespace drover

@@ -1,0 +1,25 @@
+// When the `notify` command of config.toml runs.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/fields.hpp"
+
+namespace drover {
+
+enum class Occasion : std::uint8_t { started, succeeded, failed, cancelled, engine_paused };
+DROVER_ENUM_NAMES(Occasion, "started", "succeeded", "failed", "cancelled", "engine_paused")
+
+// What a dialect's mail options ask for.
+struct Mail {
+    std::optional<std::vector<Occasion>> occasions;  // in place of `notify_on`
+    std::string to;                                  // as typed: addresses, with commas between
+    DROVER_FIELDS(occasions, to)
+
+    [[nodiscard]] bool empty() const { return !occasions && to.empty(); }
+};
+
+}  // namespace drover

@@ -1,0 +1,38 @@
+// Readers of events. Each is a place in the store's sequence; no event is kept here for it.
+#pragma once
+
+#include <map>
+
+#include "server/ledger.hpp"
+#include "wire/monitoring.hpp"
+
+namespace drover::server {
+
+class EventWaits {
+public:
+    EventWaits(EventLoop& loop, Ledger& ledger) : loop_(&loop), ledger_(&ledger) {}
+
+    void add(PeerId peer, EventsRequest request);
+    void remove(PeerId peer) { waits_.erase(peer); }
+
+    // Answers those for whom something has happened.
+    void review();
+
+private:
+    struct Wait {
+        EventsRequest request;
+        std::optional<Timer> timeout;
+    };
+
+    void answer_if_due(PeerId peer, bool may_go_on_waiting);
+
+    EventLoop* loop_;
+    Ledger* ledger_;
+    std::map<PeerId, Wait> waits_;
+};
+
+inline std::uint64_t latest_sequence(const core::World& world) {
+    return world.counters.event - 1;
+}
+
+}  // namespace drover::server

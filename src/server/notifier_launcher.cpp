@@ -1,0 +1,93 @@
+#include "server/notifier_launcher.hpp"
+
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/log.hpp"
+#include "base/process.hpp"
+#include "config/launch.hpp"
+#include "server/event_waits.hpp"
+
+namespace drover::server {
+namespace {
+
+constexpr DurationMs notifier_restart_pause_ms = 5000;
+
+}  // namespace
+
+NotifierLauncher::NotifierLauncher(EventLoop& loop, Ledger& ledger, StateDirectory directory,
+                                   const Settings& settings)
+    : loop_(&loop),
+      ledger_(&ledger),
+      directory_(std::move(directory)),
+      settings_(&settings),
+      pause_(loop, [this] { follow_settings(); }) {
+    pause_.start(0);  // in the first turn, where a failed write can be recovered from
+}
+
+// It has a command to end first, so it is not killed outright.
+NotifierLauncher::~NotifierLauncher() {
+    if (child_) ::kill(child_->release(), SIGTERM);
+}
+
+void NotifierLauncher::follow_settings() {
+    if (ledger_->write_problem()) return;
+    Store& store = ledger_->store();
+    const bool is_set = !settings_->notify.command.empty();
+    if (is_set == store.notified_through().has_value()) return;
+    store.set_notified_through(is_set ? std::optional(latest_sequence(ledger_->world()))
+                                      : std::nullopt);
+}
+
+void NotifierLauncher::plan() {
+    if (child_ || pause_.running() || settings_->notify.command.empty()) return;
+    if (ledger_->write_problem()) return;
+    follow_settings();
+    const std::uint64_t through = *ledger_->store().notified_through();
+    if (through < latest_sequence(ledger_->world())) start(through);
+}
+
+void NotifierLauncher::start(std::uint64_t notified_through) {
+    try {
+        Pipe pipe = make_pipe();
+        child_.emplace(
+            SpawnOptions{.program = "/proc/self/exe",
+                         .arguments = notifier_command_line(directory_, notified_through),
+                         .output = pipe.writer.get(),
+                         .error = STDERR_FILENO});
+        lifeline_ = std::move(pipe.reader);
+        exit_watch_.emplace(*loop_, lifeline_.get(), [this] { on_exit(); });
+    } catch (const Error& error) {
+        log_line("notify: {}", error.what());
+        child_.reset();
+        pause_.start(notifier_restart_pause_ms);
+    }
+}
+
+void NotifierLauncher::on_exit() {
+    if (child_->wait().value_or(0) != 0) pause_.start(notifier_restart_pause_ms);
+    child_.reset();
+    exit_watch_.reset();
+    lifeline_.reset();
+}
+
+NotifiedReply NotifierLauncher::advance(const NotifiedRequest& request) {
+    Store& store = ledger_->store();
+    const auto through = store.notified_through();
+    if (!through || ledger_->write_problem()) return {.goes_on = false};
+    if (request.through > *through && request.through <= latest_sequence(ledger_->world()))
+        store.set_notified_through(request.through);
+    return {.goes_on = true};
+}
+
+void NotifierLauncher::note_unsendable_mail(SubmitRequest& request) const {
+    if (!settings_->notify.command.empty()) return;
+    for (NewJob& job : request.jobs) {
+        const auto& occasions = job.spec.mail.occasions;
+        if (!occasions || occasions->empty()) continue;
+        job.spec.notes.emplace_back("mail is sent only once `notify` is set in config.toml");
+    }
+}
+
+}  // namespace drover::server

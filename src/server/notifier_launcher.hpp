@@ -1,0 +1,48 @@
+// Starts the notifier (cli/notifier.hpp) whenever there are events that `notify` has not seen. Its
+// queue is the store's events, and its place in them is stored too.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "base/spawn.hpp"
+#include "config/settings.hpp"
+#include "server/ledger.hpp"
+#include "wire/requests.hpp"
+
+namespace drover::server {
+
+class NotifierLauncher {
+public:
+    NotifierLauncher(EventLoop& loop, Ledger& ledger, StateDirectory directory,
+                     const Settings& settings);
+    NotifierLauncher(const NotifierLauncher&) = delete;
+    NotifierLauncher& operator=(const NotifierLauncher&) = delete;
+    ~NotifierLauncher();
+
+    // Begins from now when `notify` has just been set, and forgets its place when it is unset.
+    void follow_settings();
+
+    // Once for each turn of the loop.
+    void plan();
+
+    NotifiedReply advance(const NotifiedRequest& request);
+
+    // Says so on each job that asks for mail while no command is there to send it.
+    void note_unsendable_mail(SubmitRequest& request) const;
+
+private:
+    void start(std::uint64_t notified_through);
+    void on_exit();
+
+    EventLoop* loop_;
+    Ledger* ledger_;
+    StateDirectory directory_;
+    const Settings* settings_;
+    std::optional<Child> child_;
+    Fd lifeline_;  // closes when the child exits
+    std::optional<Watch> exit_watch_;
+    Timer pause_;
+};
+
+}  // namespace drover::server

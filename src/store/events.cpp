@@ -1,0 +1,72 @@
+// Reading events and attempts in pages, and how far `notify` has got.
+#include <algorithm>
+
+#include "store/decoding.hpp"
+#include "store/store.hpp"
+
+namespace drover {
+namespace {
+
+std::vector<Event> read_events(Rows rows) {
+    std::vector<Event> events;
+    while (rows.next()) {
+        Target target{rows.natural(1)};
+        if (!rows.is_null(2)) target.task = static_cast<TaskIndex>(rows.natural(2));
+        events.push_back({rows.natural(0), rows.integer(3), target,
+                          static_cast<EventKind>(rows.integer(4)), std::string(rows.bytes(5))});
+    }
+    return events;
+}
+
+}  // namespace
+
+std::vector<Event> Store::latest_events(JobId job, std::size_t limit) {
+    std::vector<Event> events =
+        read_events(database_.query("SELECT sequence, job, task, at, kind, detail FROM events "
+                                    "WHERE job = ? ORDER BY sequence DESC LIMIT ?",
+                                    job, limit));
+    std::reverse(events.begin(), events.end());
+    return events;
+}
+
+std::vector<Event> Store::events_after(std::uint64_t sequence, std::optional<JobId> job,
+                                       std::size_t limit) {
+    return read_events(
+        job ? database_.query("SELECT sequence, job, task, at, kind, detail FROM events "
+                              "WHERE job = ? AND sequence > ? ORDER BY sequence LIMIT ?",
+                              *job, sequence, limit)
+            : database_.query("SELECT sequence, job, task, at, kind, detail FROM events "
+                              "WHERE sequence > ? ORDER BY sequence LIMIT ?",
+                              sequence, limit));
+}
+
+std::optional<std::uint64_t> Store::notified_through() {
+    Rows rows = database_.query("SELECT value FROM meta WHERE key = 'notified_through'");
+    if (!rows.next()) return std::nullopt;
+    return rows.natural(0);
+}
+
+void Store::set_notified_through(std::optional<std::uint64_t> sequence) {
+    if (!sequence) return write("DELETE FROM meta WHERE key = 'notified_through'");
+    write("INSERT OR REPLACE INTO meta VALUES ('notified_through', ?)", *sequence);
+}
+
+std::vector<Attempt> Store::attempts_after(JobId job, TaskIndex task, std::uint32_t number,
+                                           std::size_t limit) {
+    return decode_rows<Attempt>(
+        database_.query("SELECT attempt FROM ended_attempts WHERE job = ? AND (task, number) > "
+                        "(?, ?) ORDER BY task, number LIMIT ?",
+                        job, task, number, limit));
+}
+
+std::vector<std::pair<JobId, State>> Store::latest_ends(std::size_t limit) {
+    Rows rows = database_.query(
+        "SELECT job, end_state FROM progress INDEXED BY progress_by_end "
+        "WHERE ended_at IS NOT NULL ORDER BY ended_at DESC, job DESC LIMIT ?",
+        limit);
+    std::vector<std::pair<JobId, State>> ends;
+    while (rows.next()) ends.emplace_back(rows.natural(0), static_cast<State>(rows.integer(1)));
+    return ends;
+}
+
+}  // namespace drover
