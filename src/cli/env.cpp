@@ -3,15 +3,10 @@
 #include "base/text.hpp"
 #include "cli/command.hpp"
 #include "cli/output.hpp"
+#include "model/look_alikes.hpp"
 
 namespace drover::cli {
 namespace {
-
-// Of any installation of Drover.
-bool is_dialect_folder(std::string_view folder) {
-    return enum_named<Dialect>(base_name(folder)) &&
-           directory_name(folder).ends_with("/libexec/drover");
-}
 
 int print_environment(const Invocation& invocation) {
     const std::vector<std::string>& operands = invocation.arguments.operands;

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from clusters import GridEngineCluster, SlurmCluster
 from harness import Drover, ordinary_user
 from slurm_commands import Slurm
 
@@ -86,3 +87,17 @@ def root_drover(prefix):
         pytest.skip("needs root")
     with drover_for(prefix, pwd.getpwuid(0)) as instance:
         yield instance
+
+
+@pytest.fixture
+def slurm_cluster(drover):
+    """Real Slurm, on whose login node `drover` now runs."""
+    with SlurmCluster(drover) as cluster:
+        yield cluster
+
+
+@pytest.fixture
+def grid_engine_cluster(drover):
+    """Real Grid Engine, on whose login node `drover` now runs."""
+    with GridEngineCluster(drover) as cluster:
+        yield cluster

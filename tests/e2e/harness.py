@@ -46,6 +46,7 @@ class Drover:
         self.user = user
         self.program = str(prefix / "bin" / "drover")
         self.home = root / "state"
+        self.host = None  # where commands run, if that is a host of clusters.py
         self.own(root)
         self.work = self.directory(root / "work")
         self.tmp = self.directory(root / "tmp")
@@ -89,7 +90,9 @@ class Drover:
 
     def spawn(self, command, env=None, **options):
         """Starts any command as the user. A variable set to None is left out."""
-        if os.geteuid() != self.user.pw_uid:
+        if host := options.pop("host", self.host):
+            command = [*host.entry(self.user, options.get("cwd", self.work)), *command]
+        elif os.geteuid() != self.user.pw_uid:
             options.update(user=self.user.pw_uid, group=self.user.pw_gid, extra_groups=[])
         defaults = dict(cwd=self.work, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE,
                         stderr=subprocess.PIPE, encoding="utf-8", errors="surrogateescape")

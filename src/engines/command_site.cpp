@@ -1,0 +1,223 @@
+#include "engines/command_site.hpp"
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "engines/access.hpp"
+
+namespace drover::engines {
+namespace {
+
+constexpr std::size_t max_complaint_bytes = 1000;
+// Each is a command of its own, so the rest wait for the next listing.
+constexpr std::size_t max_inquiries_per_listing = 20;
+
+std::vector<std::string_view> filled_lines(std::string_view text) {
+    std::vector<std::string_view> lines;
+    for (const std::string_view line : split(text, '\n')) {
+        if (!trim(line).empty()) lines.push_back(trim(line));
+    }
+    return lines;
+}
+
+}  // namespace
+
+bool mentions(std::string_view text, std::initializer_list<std::string_view> phrases) {
+    const std::string lowered = lowercase(text);
+    return std::ranges::any_of(phrases, [&](std::string_view phrase) {
+        return lowered.find(lowercase(phrase)) != std::string::npos;
+    });
+}
+
+bool is_digits(std::string_view text) {
+    return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+void append(Words& words, const Words& more) {
+    words.insert(words.end(), more.begin(), more.end());
+}
+
+// The end is kept, since a banner comes first and the cause last.
+std::string complaint_of(const CommandResult& result, std::string_view command) {
+    std::string_view text = trim(result.error).empty() ? result.output : result.error;
+    const bool is_cut = text.size() > max_complaint_bytes;
+    if (is_cut) text.remove_prefix(text.size() - max_complaint_bytes);
+    Words lines;
+    for (const std::string_view line : filled_lines(text)) lines.push_back(printable(line));
+    if (!lines.empty()) return (is_cut ? "..." : "") + join(lines, "; ");
+    if (!result.exit_code) return format("{} was killed", command);
+    return format("{} exited with status {} and said nothing", command, *result.exit_code);
+}
+
+void add_nodes(SiteQueue& queue, const NodeKind& nodes) {
+    const auto alike = std::ranges::find_if(queue.nodes, [&](const NodeKind& kind) {
+        return kind.cpus == nodes.cpus && kind.memory_bytes == nodes.memory_bytes &&
+               kind.gpus == nodes.gpus;
+    });
+    if (alike == queue.nodes.end()) return queue.nodes.push_back(nodes);
+    alike->count += nodes.count;
+}
+
+SiteQueue merge_queues(std::string name, const std::vector<SiteQueue>& queues) {
+    SiteQueue merged{.name = std::move(name)};
+    if (!queues.empty()) merged.max_time_s = 0;
+    for (const SiteQueue& queue : queues) {
+        if (!queue.max_time_s) merged.max_time_s.reset();
+        if (merged.max_time_s) merged.max_time_s = std::max(*merged.max_time_s, *queue.max_time_s);
+        for (const NodeKind& nodes : queue.nodes) add_nodes(merged, nodes);
+    }
+    return merged;
+}
+
+RankLayout rank_layout(const AllocationShape& shape) {
+    const std::uint32_t cpus = std::max(shape.cpus, 1U);
+    const std::uint32_t ranks = shape.site.ranks == 0
+                                    ? cpus * shape.nodes
+                                    : std::clamp(shape.site.ranks, shape.nodes, cpus * shape.nodes);
+    const std::uint32_t ranks_per_node = (ranks + shape.nodes - 1) / shape.nodes;
+    return {ranks, ranks_per_node, cpus / ranks_per_node};
+}
+
+SiteSubmission CommandSite::submit(const AllocationOrder& order) {
+    Words command;
+    try {
+        command = command_for(order);
+    } catch (const Error& error) {
+        return {.verdict = SiteVerdict::refused, .words = error.what()};
+    }
+    const CommandResult result = run(command, script_for(order));
+    if (result.exit_code == 0) {
+        if (auto id = submitted_id(result.output)) {
+            return {.verdict = SiteVerdict::accepted, .site_id = std::move(*id)};
+        }
+        return {.words = format("{} gave no job id: {}", command.front(),
+                                complaint_of(result, command.front()))};
+    }
+    SiteSubmission submission{.words = complaint_of(result, command.front())};
+    if (result.timed_out) submission.verdict = SiteVerdict::timed_out;
+    if (result.exit_code) submission.verdict = judge(submission.words);
+    return submission;
+}
+
+SiteListing CommandSite::list(const std::string& name_prefix, const Words& site_ids) {
+    // A site may put something before a job's name.
+    const auto is_ours = [&](SiteJob& job) {
+        const std::size_t start = job.name.find(name_prefix);
+        if (start != std::string::npos) job.name.erase(0, start);
+        return start != std::string::npos;
+    };
+    SiteListing listing;
+    try {
+        for (SiteJob& job : jobs_of_user(name_prefix)) {
+            if (is_ours(job)) listing.jobs.push_back(std::move(job));
+        }
+        Words missing = site_ids;
+        for (const SiteJob& job : listing.jobs) std::erase(missing, job.site_id);
+        for (std::size_t i = 0; i < std::min(missing.size(), max_inquiries_per_listing); ++i) {
+            const std::string& id = missing[inquiries_++ % missing.size()];
+            std::optional<SiteJob> job = job_by_id(id);
+            if (!job) continue;
+            // Under another name, it is somebody's later job that was given the same id.
+            if (!job->name.empty() && !is_ours(*job)) job = forgotten_job(id);
+            listing.jobs.push_back(std::move(*job));
+        }
+    } catch (const Error& error) {
+        return {.failure = error.what()};
+    }
+    return listing;
+}
+
+std::optional<std::string> CommandSite::cancel(const Words& site_ids) {
+    if (site_ids.empty()) return std::nullopt;
+    Words command = cancel_command();
+    append(command, site_ids);
+    const CommandResult result = run(command);
+    if (result.exit_code == 0) return std::nullopt;
+    const auto lines = filled_lines(trim(result.error).empty() ? result.output : result.error);
+    if (result.exit_code && !lines.empty() &&
+        std::ranges::all_of(lines, [&](std::string_view line) { return means_ended(line); })) {
+        return std::nullopt;
+    }
+    return complaint_of(result, command.front());
+}
+
+std::string CommandSite::ask(const Words& words, const std::string& input) {
+    CommandResult result = run(words, input);
+    if (result.exit_code != 0) refuse("{}", complaint_of(result, words.front()));
+    return std::move(result.output);
+}
+
+// Grid Engine's options are whole words. The others take "-pNAME" and "--partition=NAME".
+bool CommandSite::is_spelt(std::string_view word, std::string_view spelling) const {
+    if (word == spelling) return true;
+    if (options().kind == SiteKind::sge || !word.starts_with(spelling)) return false;
+    return !spelling.starts_with("--") || word[spelling.size()] == '=';
+}
+
+std::optional<std::string> CommandSite::site_option(std::string_view spellings) const {
+    const Words& words = options().site_options;
+    std::optional<std::string> value;
+    for (std::size_t i = 0; i < words.size(); ++i) {
+        for (const std::string_view spelling : split_on_spaces(spellings)) {
+            if (!is_spelt(words[i], spelling)) continue;
+            if (words[i] == spelling) {
+                value = i + 1 < words.size() ? words[i + 1] : "";
+            } else {
+                value = words[i].substr(spelling.size() + (spelling.starts_with("--") ? 1 : 0));
+            }
+        }
+    }
+    return value;
+}
+
+void CommandSite::refuse_site_options(std::initializer_list<ReservedOption> reserved) const {
+    for (const ReservedOption& option : reserved) {
+        for (const std::string_view spelling : split_on_spaces(option.spellings)) {
+            if (!site_option(spelling)) continue;
+            if (option.instead.empty()) {
+                refuse("the site option {} would undo what Drover asks for; leave it out",
+                       spelling);
+            }
+            refuse("Drover sets the site option {} itself; give {} before the -- instead", spelling,
+                   option.instead);
+        }
+    }
+}
+
+std::string CommandSite::chosen_queue(std::string_view spellings) const {
+    return options().queue.empty() ? site_option(spellings).value_or("") : options().queue;
+}
+
+SiteQueue CommandSite::queue_named(const std::string& names,
+                                   const std::vector<SiteQueue>& queues) const {
+    std::vector<SiteQueue> chosen;
+    for (const std::string_view name : split(names, ',')) {
+        const auto found = std::ranges::find(queues, name, &SiteQueue::name);
+        if (found != queues.end()) {
+            chosen.push_back(*found);
+            continue;
+        }
+        Words known;
+        for (const SiteQueue& queue : queues) known.push_back(printable(queue.name));
+        refuse("{} has no {} {}; it has {}", site_title(options().kind),
+               options().kind == SiteKind::slurm ? "partition" : "queue", in_quotes(name),
+               join(known, ", "));
+    }
+    return merge_queues(names, chosen);
+}
+
+SiteJob CommandSite::forgotten_job(const std::string& site_id) {
+    return {.site_id = site_id,
+            .state = SiteJobState::ended,
+            .words = "the site no longer knows this job"};
+}
+
+std::unique_ptr<Site> make_site(EngineSetup setup, SiteOverrides overrides, CommandRunner& runner) {
+    if (setup.options.kind != SiteKind::slurm) {
+        refuse("there is no engine for {}", site_title(setup.options.kind));
+    }
+    return make_slurm_site(std::move(setup), std::move(overrides), runner);
+}
+
+}  // namespace drover::engines

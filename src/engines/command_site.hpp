@@ -1,0 +1,104 @@
+// What every kind of site does alike: submitting, listing and cancelling, around commands and
+// answers that each kind supplies.
+#pragma once
+
+#include <initializer_list>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engines/script.hpp"
+#include "engines/site.hpp"
+
+namespace drover::engines {
+
+using Words = std::vector<std::string>;
+
+// Whatever the case of the letters.
+bool mentions(std::string_view text, std::initializer_list<std::string_view> phrases);
+bool is_digits(std::string_view text);
+void append(Words& words, const Words& more);
+
+// What a command that failed had to say, as one line of bounded length.
+std::string complaint_of(const CommandResult& result, std::string_view command);
+
+// An option of the submitting command that would undo what Drover asks for.
+struct ReservedOption {
+    std::string_view spellings;  // with spaces between
+    std::string_view instead;    // the option of `engine add`, if there is one
+};
+
+// For a job that may name any of these queues.
+SiteQueue merge_queues(std::string name, const std::vector<SiteQueue>& queues);
+void add_nodes(SiteQueue& queue, const NodeKind& nodes);
+
+// How a job's ranks lie on the nodes of its allocation.
+struct RankLayout {
+    std::uint32_t ranks = 1;
+    std::uint32_t ranks_per_node = 1;  // at most
+    std::uint32_t cpus_per_rank = 1;
+};
+RankLayout rank_layout(const AllocationShape& shape);
+
+class CommandSite : public Site {
+public:
+    CommandSite(EngineSetup setup, CommandRunner& runner)
+        : setup_(std::move(setup)), runner_(runner) {}
+
+    SiteSubmission submit(const AllocationOrder& order) final;
+    SiteListing list(const std::string& name_prefix, const Words& site_ids) final;
+    std::optional<std::string> cancel(const Words& site_ids) final;
+
+protected:
+    [[nodiscard]] virtual ScriptParts script_parts(const AllocationOrder& order) const = 0;
+    [[nodiscard]] virtual std::optional<std::string> submitted_id(
+        std::string_view output) const = 0;
+    [[nodiscard]] virtual SiteVerdict judge(std::string_view complaint) const = 0;
+
+    // These two throw if the site does not answer. The first may leave out names without the
+    // prefix.
+    virtual std::vector<SiteJob> jobs_of_user(const std::string& name_prefix) = 0;
+    virtual std::optional<SiteJob> job_by_id(const std::string& site_id) = 0;
+
+    [[nodiscard]] virtual Words cancel_command() const = 0;
+    // Whether a line of its complaint says only that a job is over.
+    [[nodiscard]] virtual bool means_ended(std::string_view line) const = 0;
+
+    CommandResult run(const Words& words, const std::string& input = {}) {
+        return runner_.run(words, input);
+    }
+    // The output of a command that must succeed.
+    std::string ask(const Words& words, const std::string& input = {});
+    [[nodiscard]] std::string script_for(const AllocationOrder& order) const {
+        return allocation_script(order, script_parts(order));
+    }
+
+    // The last value that the site options give to an option with these spellings.
+    [[nodiscard]] std::optional<std::string> site_option(std::string_view spellings) const;
+    void refuse_site_options(std::initializer_list<ReservedOption> reserved) const;
+    // The engine's queue, as the engine's options or site options name it; empty if neither does.
+    [[nodiscard]] std::string chosen_queue(std::string_view spellings) const;
+    // `names` has commas between. Refuses one that is not among the queues.
+    [[nodiscard]] SiteQueue queue_named(const std::string& names,
+                                        const std::vector<SiteQueue>& queues) const;
+
+    [[nodiscard]] const EngineOptions& options() const { return setup_.options; }
+    [[nodiscard]] const SiteFacts& facts() const { return setup_.facts; }
+    SiteFacts remember(SiteFacts found) { return setup_.facts = std::move(found); }
+
+    static SiteJob forgotten_job(const std::string& site_id);
+
+private:
+    [[nodiscard]] bool is_spelt(std::string_view word, std::string_view spelling) const;
+
+    EngineSetup setup_;
+    CommandRunner& runner_;
+    std::size_t inquiries_ = 0;
+};
+
+std::unique_ptr<Site> make_slurm_site(EngineSetup setup, SiteOverrides overrides,
+                                      CommandRunner& runner);
+
+}  // namespace drover::engines

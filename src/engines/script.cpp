@@ -1,0 +1,40 @@
+#include "engines/script.hpp"
+
+#include "base/format.hpp"
+#include "base/text.hpp"
+
+namespace drover::engines {
+
+std::string shell_line(const std::vector<std::string>& words) {
+    std::vector<std::string> quoted;
+    quoted.reserve(words.size());
+    for (const std::string& word : words) quoted.push_back(shell_quote(word));
+    return join(quoted, " ");
+}
+
+// The site kills what is left when the script ends, so on several nodes it outlasts every worker,
+// whatever signal comes. Without the other workers, the first has nothing to wait for.
+std::string allocation_script(const AllocationOrder& order, const ScriptParts& parts) {
+    const std::string worker = shell_line(order.worker_command);
+    if (order.shape.nodes == 1) return format("#!/bin/sh\n{}exec {}\n", parts.preamble, worker);
+    return format(R"(#!/bin/sh
+{}set -- {}
+"$@" --node-index 0 &
+first=$!
+trap 'kill -TERM "$first"' HUP INT TERM USR1 USR2 XCPU
+(
+trap : HUP INT TERM USR1 USR2 XCPU
+launch() {{
+{}
+}}
+launch "$@" || kill -TERM $$
+) &
+while wait "$first"; status=$?; kill -0 "$first" 2>/dev/null; do :; done
+trap '' HUP INT TERM USR1 USR2 XCPU
+wait
+exit "$status"
+)",
+                  parts.preamble, worker, parts.launcher);
+}
+
+}  // namespace drover::engines

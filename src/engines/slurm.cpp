@@ -1,0 +1,299 @@
+// Slurm, through sbatch, squeue, scancel and sinfo.
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/text.hpp"
+#include "dialects/slurm/syntax.hpp"
+#include "engines/command_site.hpp"
+#include "model/limits.hpp"
+
+namespace drover::engines {
+namespace {
+
+// This step must leave every CPU, byte and GPU to the task's own steps. Releases before 20.11,
+// whose steps overlap anyway, ignore the variable where they would refuse the option.
+constexpr std::string_view slurm_launcher =
+    R"sh(others=$((SLURM_JOB_NUM_NODES - 1))
+SLURM_OVERLAP=1 srun --job-name=drover --nodes="$others" --ntasks="$others" --ntasks-per-node=1 \
+  --exclude="$SLURMD_NODENAME" --mem=0 --gres=none --mpi=none --kill-on-bad-exit=0 --wait=0 \
+  --export=ALL /bin/sh -c 'exec "$@" --node-index "$((SLURM_PROCID + 1))"' sh "$@")sh";
+
+bool is_one_of(std::string_view word, std::string_view words) {
+    const auto candidates = split_on_spaces(words);
+    return std::ranges::find(candidates, word) != candidates.end();
+}
+
+// Slurm accepts such a job, and keeps it pending for ever.
+bool is_hopeless_reason(std::string_view reason) {
+    return is_one_of(reason,
+                     "PartitionConfig PartitionTimeLimit BadConstraints InvalidAccount InvalidQOS "
+                     "AccountNotAllowed QOSNotAllowed DependencyNeverSatisfied") ||
+           mentions(reason, {"PerJob", "requeued held"});
+}
+
+SiteJobState slurm_job_state(std::string_view state, std::string_view reason) {
+    if (is_one_of(state,
+                  "COMPLETED CANCELLED FAILED TIMEOUT NODE_FAIL PREEMPTED BOOT_FAIL DEADLINE "
+                  "OUT_OF_MEMORY")) {
+        return SiteJobState::ended;
+    }
+    if (is_one_of(state, "SPECIAL_EXIT REQUEUE_HOLD RESV_DEL_HOLD")) return SiteJobState::stuck;
+    // While it is CONFIGURING its nodes boot, which may take longer than a worker is waited for.
+    if (!is_one_of(state, "PENDING CONFIGURING")) return SiteJobState::running;
+    return is_hopeless_reason(reason) ? SiteJobState::stuck : SiteJobState::queued;
+}
+
+// Lines of ID|STATE|REASON|NAME. The name comes last, since it may hold anything.
+std::vector<SiteJob> parse_squeue(std::string_view output) {
+    std::vector<SiteJob> jobs;
+    for (const std::string_view line : split(output, '\n')) {
+        const auto fields = split(trim(line), '|');
+        if (fields.size() < 4 || !is_digits(fields[0])) continue;
+        const std::string_view reason = fields[2];
+        jobs.push_back(
+            {.site_id = std::string(fields[0]),
+             .name = std::string(fields[3]),
+             .state = slurm_job_state(fields[1], reason),
+             .words = printable(reason == "None" ? std::string(fields[1])
+                                                 : format("{} ({})", fields[1], reason))});
+    }
+    return jobs;
+}
+
+// "gpu:a100:4(S:0,1),gpu:2,mps:400", or "(null)".
+std::uint32_t gpus_in_gres(std::string_view gres, std::string_view gpu_name) {
+    std::uint32_t gpus = 0;
+    for (const std::string_view item : split(gres, ',')) {
+        const auto parts = split(item.substr(0, item.find('(')), ':');
+        if (parts.front() == gpu_name)
+            gpus += parse_number<std::uint32_t>(parts.back()).value_or(1);
+    }
+    return gpus;
+}
+
+// sinfo writes "64+" for "at least 64".
+std::optional<std::uint32_t> sinfo_number(std::string_view text) {
+    return parse_number<std::uint32_t>(text.substr(0, text.find('+')));
+}
+
+// Slurm expands % in the whole path of an output file, unless that holds a backslash.
+std::string literal_pattern(std::string_view path) {
+    const char special = path.find('\\') == std::string_view::npos ? '%' : '\\';
+    std::string pattern;
+    for (const char letter : path) pattern.append(letter == special ? 2 : 1, letter);
+    return pattern;
+}
+
+class SlurmSite final : public CommandSite {
+public:
+    SlurmSite(EngineSetup setup, SiteOverrides overrides, CommandRunner& runner)
+        : CommandSite(std::move(setup), runner),
+          gpu_name_(overrides.gpu_resource.empty() ? "gpu" : std::move(overrides.gpu_resource)) {}
+
+    SiteFacts probe() override {
+        refuse_site_options({{"-t --time --time-min", "--time"},
+                             {"--mem --mem-per-cpu --mem-per-gpu", "--mem"},
+                             {"-c --cpus-per-task -n --ntasks --ntasks-per-node", "--cpus"},
+                             {"-G --gpus --gpus-per-node --gpus-per-task", "--gpus"},
+                             {"-J --job-name -o --output -e --error -D --chdir -N --nodes", ""},
+                             {"-a --array -W --wait --wrap --requeue --test-only -Q --quiet", ""}});
+        SiteFacts found = read_partitions();
+        if (found.queues.empty()) refuse("sinfo lists no partition that you may use");
+        const std::string chosen = chosen_queue("-p --partition");
+        if (!chosen.empty()) found.default_queue.name = chosen;
+        // Without a default, a plugin of the site may choose the partition.
+        found.default_queue = found.default_queue.name.empty()
+                                  ? merge_queues("", found.queues)
+                                  : queue_named(found.default_queue.name, found.queues);
+        if (std::ranges::none_of(merge_queues("", found.queues).nodes,
+                                 [](const NodeKind& nodes) { return nodes.gpus > 0U; })) {
+            found.gpu_obstacle = format("sinfo lists no node with the resource {}", gpu_name_);
+            found.gpu_type_obstacle = found.gpu_obstacle;
+        }
+        return remember(std::move(found));
+    }
+
+    void check(const AllocationOrder& order) override {
+        Words command = command_for(order);
+        command.emplace_back("--test-only");
+        const CommandResult result = run(command, script_for(order));
+        if (result.exit_code == 0) return;
+        const std::string complaint = complaint_of(result, "sbatch");
+        if (!mentions(complaint, {"SubmitJob"})) refuse("{}", complaint);
+    }
+
+    // sbatch exports its own environment, which is the few variables of SiteAccess. With
+    // --export=NONE, slurmd would run the user's login shell, and srun would pass on nothing.
+    [[nodiscard]] Words command_for(const AllocationOrder& order) const override {
+        const AllocationShape& shape = order.shape;
+        Words words{"sbatch", "--mail-type=NONE", "--propagate=NONE"};
+        append(words, options().site_options);
+        append(words, {"--parsable", "--no-requeue", "--job-name=" + order.name,
+                       "--chdir=" + order.directory,
+                       "--output=" + literal_pattern(order.directory + "/output"),
+                       format("--time={}", std::max<std::int64_t>((shape.time_s + 59) / 60, 1)),
+                       format("--nodes={}", shape.nodes)});
+        append(words, cpu_options(shape));
+        // --mem=0 would ask for all of a node's.
+        if (shape.memory_bytes) {
+            words.push_back(
+                format("--mem={}M",
+                       std::max<std::uint64_t>(slurm::whole_mebibytes(*shape.memory_bytes), 1)));
+        }
+        if (shape.gpus > 0) words.push_back("--gres=" + gres_for(shape));
+        for (const auto& [option, value] : {std::pair{"partition", shape.site.queue},
+                                            {"account", shape.site.account},
+                                            {"qos", shape.site.qos},
+                                            {"constraint", shape.site.constraint}}) {
+            if (!value.empty()) words.push_back(format("--{}={}", option, value));
+        }
+        return words;
+    }
+
+private:
+    static Words cpu_options(const AllocationShape& shape) {
+        if (shape.nodes == 1) {
+            return {"--ntasks=1", format("--cpus-per-task={}", std::max(shape.cpus, 1U))};
+        }
+        const RankLayout layout = rank_layout(shape);
+        Words words{format("--ntasks={}", layout.ranks)};
+        if (layout.ranks % shape.nodes == 0) {
+            words.push_back(format("--ntasks-per-node={}", layout.ranks_per_node));
+        }
+        if (layout.cpus_per_rank > 1) {
+            words.push_back(format("--cpus-per-task={}", layout.cpus_per_rank));
+        }
+        if (layout.ranks * layout.cpus_per_rank < shape.cpus * shape.nodes) {
+            words.push_back(format("--mincpus={}", shape.cpus));
+        }
+        return words;
+    }
+
+    // Only the last --gres counts, so this one repeats the site options'.
+    [[nodiscard]] std::string gres_for(const AllocationShape& shape) const {
+        const std::string& type = shape.site.gpu_type;
+        if (type.find_first_of(",:") != std::string::npos) {
+            refuse("{} is not the name of a GPU type", in_quotes(type));
+        }
+        const std::optional<std::string> others = site_option("--gres");
+        return format("{}{}{}{}:{}", others ? *others + "," : "", gpu_name_,
+                      type.empty() ? "" : ":", type, shape.gpus);
+    }
+
+    [[nodiscard]] Words on_cluster(Words command) const {
+        if (const auto cluster = site_option("-M --clusters --cluster")) {
+            command.push_back("--clusters=" + *cluster);
+        }
+        return command;
+    }
+
+    SiteFacts read_partitions() {
+        const std::string output = ask(on_cluster(
+            {"sinfo", "--noheader", "--all", "--exact", "--format=%P|%l|%D|%c|%m|%B|%G"}));
+        SiteFacts found;
+        for (const std::string_view line : split(output, '\n')) {
+            const auto fields = split(trim(line), '|');
+            if (fields.size() != 7) continue;
+            std::string name(fields[0]);
+            if (name.ends_with('*')) {
+                name.pop_back();
+                found.default_queue.name = name;
+            }
+            auto queue = std::ranges::find(found.queues, name, &SiteQueue::name);
+            if (queue == found.queues.end()) queue = found.queues.insert(queue, {.name = name});
+            if (const auto time_s = slurm::parse_time_limit_s(fields[1]); time_s > 0) {
+                queue->max_time_s = time_s;
+            }
+            NodeKind nodes{.count = sinfo_number(fields[2]).value_or(0),
+                           .cpus = sinfo_number(fields[3]).value_or(0),
+                           .gpus = gpus_in_gres(fields[6], gpu_name_)};
+            nodes.cpus = std::min(nodes.cpus, sinfo_number(fields[5]).value_or(nodes.cpus));
+            // A site that does not count memory leaves it at 1 MiB.
+            if (const auto mebibytes = sinfo_number(fields[4]); mebibytes > 1U) {
+                nodes.memory_bytes = std::uint64_t{*mebibytes} * mebibyte;
+            }
+            if (nodes.count > 0 && nodes.cpus > 0) add_nodes(*queue, nodes);
+        }
+        return found;
+    }
+
+    [[nodiscard]] ScriptParts script_parts(const AllocationOrder& /*order*/) const override {
+        return {.launcher = slurm_launcher};
+    }
+
+    [[nodiscard]] std::optional<std::string> submitted_id(std::string_view output) const override {
+        constexpr std::string_view announcement = "Submitted batch job ";
+        std::optional<std::string> id;
+        for (std::string_view line : split(output, '\n')) {
+            line = trim(line);
+            if (line.starts_with(announcement)) {
+                line.remove_prefix(announcement.size());
+                line = line.substr(0, line.find(' '));
+                if (is_digits(line)) return std::string(line);
+            }
+            line = line.substr(0, line.find(';'));
+            if (is_digits(line)) id = line;
+        }
+        return id;
+    }
+
+    [[nodiscard]] SiteVerdict judge(std::string_view complaint) const override {
+        if (mentions(complaint, {"SubmitJob", "temporarily unable to accept job"})) {
+            return SiteVerdict::at_job_limit;
+        }
+        // This sentence stands for any limit. The line before it, if there is one, tells which.
+        if (mentions(complaint, {"violates accounting/QOS policy"})) {
+            return mentions(complaint, {"error: QOS", "error: Assoc", "error: Max"})
+                       ? SiteVerdict::refused
+                       : SiteVerdict::at_job_limit;
+        }
+        if (mentions(complaint, {"credential", "Unable to contact", "timed out"})) {
+            return SiteVerdict::failed;
+        }
+        return mentions(complaint,
+                        {"invalid", "unrecognized option", "can not be satisfied",
+                         "configuration is not available", "mutually exclusive", "not permitted",
+                         "permission denied", "than permitted", "No partition specified"})
+                   ? SiteVerdict::refused
+                   : SiteVerdict::failed;
+    }
+
+    [[nodiscard]] Words squeue(std::string selection) const {
+        return on_cluster({"squeue", "--noheader", "--all", "--states=all", "--format=%i|%T|%r|%j",
+                           std::move(selection)});
+    }
+
+    std::vector<SiteJob> jobs_of_user(const std::string& /*name_prefix*/) override {
+        return parse_squeue(ask(squeue(format("--user={}", ::getuid()))));
+    }
+
+    // Only when asked for a single job does squeue say that it knows none such.
+    std::optional<SiteJob> job_by_id(const std::string& site_id) override {
+        const CommandResult result = run(squeue("--jobs=" + site_id));
+        if (mentions(result.error, {"Invalid job id specified"})) return forgotten_job(site_id);
+        if (result.exit_code != 0) refuse("{}", complaint_of(result, "squeue"));
+        for (SiteJob& job : parse_squeue(result.output)) {
+            if (job.site_id == site_id) return std::move(job);
+        }
+        return std::nullopt;
+    }
+
+    [[nodiscard]] Words cancel_command() const override { return on_cluster({"scancel"}); }
+
+    [[nodiscard]] bool means_ended(std::string_view line) const override {
+        return mentions(line, {"Invalid job id specified", "already completing or completed"});
+    }
+
+    std::string gpu_name_;
+};
+
+}  // namespace
+
+std::unique_ptr<Site> make_slurm_site(EngineSetup setup, SiteOverrides overrides,
+                                      CommandRunner& runner) {
+    return std::make_unique<SlurmSite>(std::move(setup), std::move(overrides), runner);
+}
+
+}  // namespace drover::engines
