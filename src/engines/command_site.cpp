@@ -4,7 +4,9 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "dialects/rules.hpp"
 #include "engines/access.hpp"
+#include "model/limits.hpp"
 
 namespace drover::engines {
 namespace {
@@ -12,6 +14,7 @@ namespace {
 constexpr std::size_t max_complaint_bytes = 1000;
 // Each is a command of its own, so the rest wait for the next listing.
 constexpr std::size_t max_inquiries_per_listing = 20;
+constexpr std::uint64_t min_address_space_bytes = 256 * mebibyte;
 
 std::vector<std::string_view> filled_lines(std::string_view text) {
     std::vector<std::string_view> lines;
@@ -70,6 +73,14 @@ SiteQueue merge_queues(std::string name, const std::vector<SiteQueue>& queues) {
     return merged;
 }
 
+std::uint64_t bytes_to_ask(std::string_view resource, std::uint64_t bytes, std::uint64_t parts) {
+    const bool limits_addresses =
+        is_among_words(resource, "h_vmem s_vmem h_data s_data vmem pvmem");
+    const std::uint64_t least = limits_addresses ? min_address_space_bytes : 1;
+    const std::uint64_t step = parts * mebibyte;
+    return (std::max(bytes, least) + step - 1) / step * mebibyte;
+}
+
 RankLayout rank_layout(const AllocationShape& shape) {
     const std::uint32_t cpus = std::max(shape.cpus, 1U);
     const std::uint32_t ranks = shape.site.ranks == 0
@@ -83,6 +94,7 @@ SiteSubmission CommandSite::submit(const AllocationOrder& order) {
     Words command;
     try {
         command = command_for(order);
+        vet(order);
     } catch (const Error& error) {
         return {.verdict = SiteVerdict::refused, .words = error.what()};
     }
@@ -133,13 +145,19 @@ std::optional<std::string> CommandSite::cancel(const Words& site_ids) {
     Words command = cancel_command();
     append(command, site_ids);
     const CommandResult result = run(command);
-    if (result.exit_code == 0) return std::nullopt;
-    const auto lines = filled_lines(trim(result.error).empty() ? result.output : result.error);
-    if (result.exit_code && !lines.empty() &&
-        std::ranges::all_of(lines, [&](std::string_view line) { return means_ended(line); })) {
-        return std::nullopt;
-    }
+    if (result.exit_code == 0 || says_only_ended(result)) return std::nullopt;
     return complaint_of(result, command.front());
+}
+
+// Grid Engine complains on its standard output.
+bool CommandSite::says_only_ended(const CommandResult& result) const {
+    const auto lines = filled_lines(trim(result.error).empty() ? result.output : result.error);
+    return result.exit_code && !lines.empty() &&
+           std::ranges::all_of(lines, [&](std::string_view line) { return means_ended(line); });
+}
+
+std::string CommandSite::reach_site_commands() const {
+    return format("PATH=$PATH:{}\n", shell_quote(setup_.access.command_directory));
 }
 
 std::string CommandSite::ask(const Words& words, const std::string& input) {
@@ -155,20 +173,44 @@ bool CommandSite::is_spelt(std::string_view word, std::string_view spelling) con
     return !spelling.starts_with("--") || word[spelling.size()] == '=';
 }
 
-std::optional<std::string> CommandSite::site_option(std::string_view spellings) const {
+Words CommandSite::site_option_values(std::string_view spellings) const {
     const Words& words = options().site_options;
-    std::optional<std::string> value;
+    Words values;
     for (std::size_t i = 0; i < words.size(); ++i) {
         for (const std::string_view spelling : split_on_spaces(spellings)) {
-            if (!is_spelt(words[i], spelling)) continue;
             if (words[i] == spelling) {
-                value = i + 1 < words.size() ? words[i + 1] : "";
-            } else {
-                value = words[i].substr(spelling.size() + (spelling.starts_with("--") ? 1 : 0));
+                values.push_back(i + 1 < words.size() ? words[i + 1] : "");
+            } else if (is_spelt(words[i], spelling)) {
+                values.push_back(
+                    words[i].substr(spelling.size() + (spelling.starts_with("--") ? 1 : 0)));
             }
         }
     }
-    return value;
+    return values;
+}
+
+std::optional<std::string> CommandSite::site_option(std::string_view spellings) const {
+    const Words values = site_option_values(spellings);
+    return values.empty() ? std::nullopt : std::optional(values.back());
+}
+
+Words CommandSite::site_resources() const {
+    Words items;
+    for (const std::string& list : site_option_values("-l")) {
+        for (const std::string_view item : split(list, ',')) items.emplace_back(trim(item));
+    }
+    return items;
+}
+
+// A colon parts the resources of a chunk.
+void CommandSite::refuse_site_resources(std::string_view names, std::string_view instead) const {
+    for (const std::string& item : site_resources()) {
+        for (const std::string_view part : split(item, ':')) {
+            const std::string_view name = part.substr(0, part.find('='));
+            if (!is_among_words(name, names)) continue;
+            refuse("Drover asks for {} itself; give {} before the -- instead", name, instead);
+        }
+    }
 }
 
 void CommandSite::refuse_site_options(std::initializer_list<ReservedOption> reserved) const {
@@ -214,10 +256,10 @@ SiteJob CommandSite::forgotten_job(const std::string& site_id) {
 }
 
 std::unique_ptr<Site> make_site(EngineSetup setup, SiteOverrides overrides, CommandRunner& runner) {
-    if (setup.options.kind != SiteKind::slurm) {
-        refuse("there is no engine for {}", site_title(setup.options.kind));
-    }
-    return make_slurm_site(std::move(setup), std::move(overrides), runner);
+    const SiteKind kind = setup.options.kind;
+    auto* make = kind == SiteKind::slurm ? make_slurm_site : make_pbs_site;
+    if (kind == SiteKind::sge) make = make_grid_engine_site;
+    return make(std::move(setup), std::move(overrides), runner);
 }
 
 }  // namespace drover::engines

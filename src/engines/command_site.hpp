@@ -34,6 +34,10 @@ struct ReservedOption {
 SiteQueue merge_queues(std::string name, const std::vector<SiteQueue>& queues);
 void add_nodes(SiteQueue& queue, const NodeKind& nodes);
 
+// One of `parts` equal shares, in whole mebibytes. Under a limit on the address space, the sum is
+// never less than Drover's own processes and a small task need.
+std::uint64_t bytes_to_ask(std::string_view resource, std::uint64_t bytes, std::uint64_t parts);
+
 // How a job's ranks lie on the nodes of its allocation.
 struct RankLayout {
     std::uint32_t ranks = 1;
@@ -52,6 +56,8 @@ public:
     std::optional<std::string> cancel(const Words& site_ids) final;
 
 protected:
+    // May refuse an order before it is submitted.
+    virtual void vet(const AllocationOrder& /*order*/) {}
     [[nodiscard]] virtual ScriptParts script_parts(const AllocationOrder& order) const = 0;
     [[nodiscard]] virtual std::optional<std::string> submitted_id(
         std::string_view output) const = 0;
@@ -66,6 +72,8 @@ protected:
     // Whether a line of its complaint says only that a job is over.
     [[nodiscard]] virtual bool means_ended(std::string_view line) const = 0;
 
+    [[nodiscard]] bool says_only_ended(const CommandResult& result) const;
+
     CommandResult run(const Words& words, const std::string& input = {}) {
         return runner_.run(words, input);
     }
@@ -75,9 +83,16 @@ protected:
         return allocation_script(order, script_parts(order));
     }
 
+    // A line of sh after which the site's launcher is found, whatever PATH a job starts with.
+    [[nodiscard]] std::string reach_site_commands() const;
+
     // The last value that the site options give to an option with these spellings.
     [[nodiscard]] std::optional<std::string> site_option(std::string_view spellings) const;
     void refuse_site_options(std::initializer_list<ReservedOption> reserved) const;
+    // The items of their -l lists.
+    [[nodiscard]] Words site_resources() const;
+    // `names` has spaces between.
+    void refuse_site_resources(std::string_view names, std::string_view instead) const;
     // The engine's queue, as the engine's options or site options name it; empty if neither does.
     [[nodiscard]] std::string chosen_queue(std::string_view spellings) const;
     // `names` has commas between. Refuses one that is not among the queues.
@@ -92,6 +107,7 @@ protected:
 
 private:
     [[nodiscard]] bool is_spelt(std::string_view word, std::string_view spelling) const;
+    [[nodiscard]] Words site_option_values(std::string_view spellings) const;
 
     EngineSetup setup_;
     CommandRunner& runner_;
@@ -100,5 +116,9 @@ private:
 
 std::unique_ptr<Site> make_slurm_site(EngineSetup setup, SiteOverrides overrides,
                                       CommandRunner& runner);
+std::unique_ptr<Site> make_grid_engine_site(EngineSetup setup, SiteOverrides overrides,
+                                            CommandRunner& runner);
+std::unique_ptr<Site> make_pbs_site(EngineSetup setup, SiteOverrides overrides,
+                                    CommandRunner& runner);
 
 }  // namespace drover::engines

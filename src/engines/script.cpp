@@ -12,29 +12,33 @@ std::string shell_line(const std::vector<std::string>& words) {
     return join(quoted, " ");
 }
 
+std::string enter_directory(const AllocationOrder& order) {
+    return format("cd {} && exec >>output 2>&1 || exit 1\n", shell_quote(order.directory));
+}
+
 // The site kills what is left when the script ends, so on several nodes it outlasts every worker,
 // whatever signal comes. Without the other workers, the first has nothing to wait for.
 std::string allocation_script(const AllocationOrder& order, const ScriptParts& parts) {
     const std::string worker = shell_line(order.worker_command);
     if (order.shape.nodes == 1) return format("#!/bin/sh\n{}exec {}\n", parts.preamble, worker);
-    return format(R"(#!/bin/sh
+    return format(R"sh(#!/bin/sh
 {}set -- {}
+nodes={}
+give_up() {{ kill -TERM $$; }}
 "$@" --node-index 0 &
 first=$!
-trap 'kill -TERM "$first"' HUP INT TERM USR1 USR2 XCPU
+trap 'kill -TERM "$first"' HUP INT TERM USR2 XCPU
+trap '' USR1
 (
-trap : HUP INT TERM USR1 USR2 XCPU
-launch() {{
+trap '' HUP INT TERM USR2 XCPU
 {}
-}}
-launch "$@" || kill -TERM $$
 ) &
 while wait "$first"; status=$?; kill -0 "$first" 2>/dev/null; do :; done
-trap '' HUP INT TERM USR1 USR2 XCPU
+trap '' HUP INT TERM USR2 XCPU
 wait
 exit "$status"
-)",
-                  parts.preamble, worker, parts.launcher);
+)sh",
+                  parts.preamble, worker, order.shape.nodes, parts.launcher);
 }
 
 }  // namespace drover::engines

@@ -11,10 +11,14 @@ namespace drover::engines {
 
 std::string shell_line(const std::vector<std::string>& words);
 
+// A line of sh for a site that can be given neither the directory nor the output file.
+std::string enter_directory(const AllocationOrder& order);
+
 // What differs between kinds of site. Both are lines of sh.
 struct ScriptParts {
     std::string preamble;
-    // Runs `"$@" --node-index I` on each node but the first, waits for all, and fails if one does.
+    // Runs `"$@" --node-index I` on each of the $nodes nodes but the first, and waits for all. It
+    // calls give_up if one fails.
     std::string_view launcher;
 };
 

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "dialects/rules.hpp"
 #include "dialects/slurm/syntax.hpp"
 #include "engines/command_site.hpp"
 #include "model/limits.hpp"
@@ -15,33 +16,31 @@ namespace {
 // This step must leave every CPU, byte and GPU to the task's own steps. Releases before 20.11,
 // whose steps overlap anyway, ignore the variable where they would refuse the option.
 constexpr std::string_view slurm_launcher =
-    R"sh(others=$((SLURM_JOB_NUM_NODES - 1))
+    R"sh(others=$((nodes - 1))
 SLURM_OVERLAP=1 srun --job-name=drover --nodes="$others" --ntasks="$others" --ntasks-per-node=1 \
   --exclude="$SLURMD_NODENAME" --mem=0 --gres=none --mpi=none --kill-on-bad-exit=0 --wait=0 \
-  --export=ALL /bin/sh -c 'exec "$@" --node-index "$((SLURM_PROCID + 1))"' sh "$@")sh";
-
-bool is_one_of(std::string_view word, std::string_view words) {
-    const auto candidates = split_on_spaces(words);
-    return std::ranges::find(candidates, word) != candidates.end();
-}
+  --export=ALL /bin/sh -c 'exec "$@" --node-index "$((SLURM_PROCID + 1))"' sh "$@" ||
+  give_up)sh";
 
 // Slurm accepts such a job, and keeps it pending for ever.
 bool is_hopeless_reason(std::string_view reason) {
-    return is_one_of(reason,
-                     "PartitionConfig PartitionTimeLimit BadConstraints InvalidAccount InvalidQOS "
-                     "AccountNotAllowed QOSNotAllowed DependencyNeverSatisfied") ||
+    return is_among_words(
+               reason,
+               "PartitionConfig PartitionTimeLimit BadConstraints InvalidAccount InvalidQOS "
+               "AccountNotAllowed QOSNotAllowed DependencyNeverSatisfied") ||
            mentions(reason, {"PerJob", "requeued held"});
 }
 
 SiteJobState slurm_job_state(std::string_view state, std::string_view reason) {
-    if (is_one_of(state,
-                  "COMPLETED CANCELLED FAILED TIMEOUT NODE_FAIL PREEMPTED BOOT_FAIL DEADLINE "
-                  "OUT_OF_MEMORY")) {
+    if (is_among_words(state,
+                       "COMPLETED CANCELLED FAILED TIMEOUT NODE_FAIL PREEMPTED BOOT_FAIL DEADLINE "
+                       "OUT_OF_MEMORY")) {
         return SiteJobState::ended;
     }
-    if (is_one_of(state, "SPECIAL_EXIT REQUEUE_HOLD RESV_DEL_HOLD")) return SiteJobState::stuck;
+    if (is_among_words(state, "SPECIAL_EXIT REQUEUE_HOLD RESV_DEL_HOLD"))
+        return SiteJobState::stuck;
     // While it is CONFIGURING its nodes boot, which may take longer than a worker is waited for.
-    if (!is_one_of(state, "PENDING CONFIGURING")) return SiteJobState::running;
+    if (!is_among_words(state, "PENDING CONFIGURING")) return SiteJobState::running;
     return is_hopeless_reason(reason) ? SiteJobState::stuck : SiteJobState::queued;
 }
 
