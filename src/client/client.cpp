@@ -153,6 +153,17 @@ Glance Client::glance(const GlanceRequest& request) {
     return call(request);
 }
 
+template <class Request>
+typename Request::Reply Client::survey(const Request& request) {
+    return call(request);
+}
+
+template SearchResult Client::survey(const SearchRequest&);
+template Activity Client::survey(const ActivityRequest&);
+template TaskMap Client::survey(const TaskMapRequest&);
+template Samples Client::survey(const SamplesRequest&);
+template Graph Client::survey(const GraphRequest&);
+
 ServerStatus Client::status() {
     return call(StatusRequest{});
 }

@@ -61,6 +61,10 @@ public:
     bool mark_notified(std::uint64_t through);
     Glance glance(const GlanceRequest& request);
 
+    // For the requests of wire/surveys.hpp.
+    template <class Request>
+    typename Request::Reply survey(const Request& request);
+
     ServerStatus status();
     void stop_server(bool end_jobs);
     void change_engine(EngineRequest request);

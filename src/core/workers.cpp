@@ -132,6 +132,7 @@ void worker_reported(World& world, WorkerId id, const WorkerReport& report) {
         return_attempt(world, returned);
     }
     if (report.memory) set_memory_status(world, worker, *report.memory);
+    if (report.load) worker.load = *report.load;
 }
 
 void worker_left(World& world, WorkerId id) {
@@ -166,6 +167,7 @@ void write_off_worker(World& world, WorkerId id, const std::string& reason) {
 
 WorkerInfo describe_worker(const World& world, const Worker& worker) {
     WorkerInfo info{worker.record, worker.connected, worker.settings, {}, 0, worker.memory};
+    if (worker.connected && !worker.attempts.empty()) info.load = worker.load;
     for (const ResourceSupply& supply : worker.settings.offer.resources) {
         info.granted.resources.push_back({.name = supply.name});
     }

@@ -54,6 +54,7 @@ struct Worker {
     bool connected = false;
     WorkerSettings settings;
     MemoryStatus memory;
+    Load load;
     Amounts free;  // the offer, less every live attempt and the unreserved memory
     std::set<AttemptId> attempts;
     std::set<AttemptId> leases;  // of those, the ones sent ahead that have not started

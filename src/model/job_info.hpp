@@ -151,7 +151,8 @@ struct WorkerInfo {
     Offer granted;  // to the attempts that have started
     std::uint64_t running = 0;
     MemoryStatus memory;
-    DROVER_FIELDS(record, connected, settings, granted, running, memory)
+    Load load;
+    DROVER_FIELDS(record, connected, settings, granted, running, memory, load)
 };
 
 // The next id of each kind.

@@ -64,6 +64,13 @@ struct MemoryStatus {
     bool operator==(const MemoryStatus&) const = default;
 };
 
+// What a worker's tasks have been using over the last few seconds.
+struct Load {
+    double cpus = 0;
+    std::uint64_t memory_bytes = 0;  // a page counts once for each process that has it
+    DROVER_FIELDS(cpus, memory_bytes)
+};
+
 // A worker is ending its tasks, starts no more, and will not come back. It says so before, or with,
 // the results of those tasks, and again in every later hello.
 struct Departure {
@@ -79,7 +86,8 @@ struct WorkerReport {
     std::vector<AttemptId> returned;  // never started, and never will be
     std::optional<MemoryStatus> memory;
     std::optional<Departure> departure;
-    DROVER_MESSAGE("report", started, ended, returned, memory, departure)
+    std::optional<Load> load;
+    DROVER_MESSAGE("report", started, ended, returned, memory, departure, load)
 };
 
 // A worker's first message on each connection. By then it has dropped every assignment that it had

@@ -65,6 +65,7 @@ void Ledger::load_world() {
 Store& Ledger::store() {
     core::Effects effects = world_.take_effects();
     store_.apply(effects.changes);
+    activity_.count(effects.changes.ended_attempts);
     for (auto& [worker, orders] : effects.orders) {
         for (const Orders& part : complete_orders(store_, world_, worker, std::move(orders))) {
             say(worker_peers_.at(worker), encode_message(part));
@@ -83,7 +84,9 @@ void Ledger::deliver(Outbox& outbox) {
 
 void Ledger::commit() {
     store();
+    activity_.observe(world_);
     if (syncer_.busy()) return;
+    if (!write_problem_) activity_.save_if_due(store_);
     if (!store_.has_uncommitted_writes()) return deliver(open_);
     store_.commit();
     syncing_ = std::exchange(open_, {});
@@ -92,6 +95,7 @@ void Ledger::commit() {
 
 void Ledger::commit_and_wait() {
     syncer_.finish();
+    if (!write_problem_) activity_.save(store_);
     commit();
     syncer_.finish();
 }

@@ -12,6 +12,7 @@
 
 #include "config/state_directory.hpp"
 #include "core/world.hpp"
+#include "server/activity_log.hpp"
 #include "server/syncer.hpp"
 #include "store/store.hpp"
 
@@ -27,6 +28,7 @@ public:
     Ledger(EventLoop& loop, const StateDirectory& directory, Deliver deliver);
 
     core::World& world() { return world_; }
+    ActivityLog& activity() { return activity_; }
 
     // With all that has changed in the world so far.
     Store& store();
@@ -57,6 +59,7 @@ private:
     std::string reserve_path_;
     Deliver deliver_;
     Store store_;
+    ActivityLog activity_{store_};
     core::World world_;
     std::map<WorkerId, PeerId> worker_peers_;
     Outbox open_;

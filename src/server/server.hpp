@@ -76,6 +76,13 @@ private:
     void relay_stream_frame(const StreamKey& from, std::string_view frame);
     void leave_stream(const StreamKey& key);
 
+    // surveys.cpp
+    void handle(PeerId id, const SearchRequest& request);
+    void handle(PeerId id, ActivityRequest request);
+    void handle(PeerId id, const TaskMapRequest& request);
+    void handle(PeerId id, SamplesRequest request);
+    void handle(PeerId id, GraphRequest request);
+
     // requests.cpp
     void on_request(PeerId id, std::string_view frame);
     void answer_parked_requests();

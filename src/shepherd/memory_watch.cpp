@@ -29,12 +29,6 @@ constexpr std::int64_t rest_factor = 50;
 constexpr std::size_t max_shared_files = 64;
 constexpr std::size_t max_maps_bytes = 64 * mebibyte;
 
-struct ResidentSize {
-    pid_t pid = 0;
-    std::uint64_t all_bytes = 0;
-    std::uint64_t anonymous_bytes = 0;
-};
-
 std::int64_t own_cpu_time_us() {
     timespec time{};
     ::clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
@@ -46,16 +40,8 @@ DurationMs rest_after(std::int64_t cpu_time_before_us) {
 }
 
 std::vector<ResidentSize> resident_sizes() {
-    static const auto page_bytes = static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
     std::vector<ResidentSize> sizes;
-    for (const pid_t pid : descendants_of(::getpid())) {
-        const std::string statm = try_read_file(format("/proc/{}/statm", pid)).value_or("");
-        const auto pages = split_on_spaces(statm);
-        if (pages.size() < 3) continue;
-        const auto all = parse_number<std::uint64_t>(pages[1]).value_or(0);
-        const auto not_anonymous = std::min(all, parse_number<std::uint64_t>(pages[2]).value_or(0));
-        sizes.push_back({pid, all * page_bytes, (all - not_anonymous) * page_bytes});
-    }
+    for (const pid_t pid : descendants_of(::getpid())) sizes.push_back(resident_size(pid));
     return sizes;
 }
 

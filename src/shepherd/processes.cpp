@@ -76,6 +76,16 @@ std::optional<ProcessStatus> process_status(pid_t pid) {
         .has_executed = (flags & forked_without_exec_flag) == 0};
 }
 
+ResidentSize resident_size(pid_t pid) {
+    static const auto page_bytes = static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
+    const std::string statm = try_read_file(format("/proc/{}/statm", pid)).value_or("");
+    const auto pages = split_on_spaces(statm);
+    if (pages.size() < 3) return {pid};
+    const auto all = parse_number<std::uint64_t>(pages[1]).value_or(0);
+    const auto not_anonymous = std::min(all, parse_number<std::uint64_t>(pages[2]).value_or(0));
+    return {pid, all * page_bytes, (all - not_anonymous) * page_bytes};
+}
+
 std::vector<pid_t> all_processes() {
     std::vector<pid_t> pids;
     for (const std::string& name : list_directory("/proc")) {

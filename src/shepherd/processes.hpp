@@ -19,7 +19,14 @@ struct ProcessStatus {
     bool has_executed = false;  // since it was forked
 };
 
+struct ResidentSize {
+    pid_t pid = 0;
+    std::uint64_t all_bytes = 0;
+    std::uint64_t anonymous_bytes = 0;
+};
+
 std::optional<ProcessStatus> process_status(pid_t pid);
+ResidentSize resident_size(pid_t pid);  // none for a process that has gone
 std::vector<pid_t> all_processes();
 std::vector<pid_t> children_of(pid_t pid);
 

@@ -78,6 +78,11 @@ constexpr auto migration_scripts = std::to_array<std::string_view>({R"(
                                                                     R"(
     CREATE TABLE engines (name TEXT PRIMARY KEY, engine_record BLOB NOT NULL);
     CREATE TABLE allocations (id INTEGER PRIMARY KEY, allocation BLOB NOT NULL);
+)",
+                                                                    R"(
+    CREATE TABLE activity (
+        step_ms INTEGER, start INTEGER, activity_step BLOB NOT NULL, PRIMARY KEY (step_ms, start))
+        WITHOUT ROWID;
 )"});
 
 // The claim on the server's role is what rules out a second writer. SQLite's lock is a second guard

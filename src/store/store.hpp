@@ -9,6 +9,7 @@
 #include <string_view>
 #include <vector>
 
+#include "model/activity.hpp"
 #include "model/job_info.hpp"
 #include "store/database.hpp"
 
@@ -77,6 +78,25 @@ public:
     std::vector<Attempt> attempts_after(JobId job, TaskIndex task, std::uint32_t number,
                                         std::size_t limit);
     std::vector<std::pair<JobId, State>> latest_ends(std::size_t limit);  // the newest first
+
+    // surveys.cpp. A scan goes downwards from just below `before`, while its visitor returns true.
+    std::optional<std::string> job_name(JobId id);
+    void scan_names(JobId before, const std::function<bool(JobId, std::string_view)>& visit);
+    void scan_end_states(JobId before,
+                         const std::function<bool(JobId, std::optional<State>)>& visit);
+    std::optional<JobId> last_job_with_failed_attempt(JobId before);
+    // How each task's last ended attempt did.
+    void scan_task_ends(JobId job, std::uint64_t before,
+                        const std::function<bool(TaskIndex, State)>& visit);
+    // Each attempt that failed, and whether it is its task's last.
+    void scan_tasks_that_failed(JobId job, std::uint64_t before,
+                                const std::function<bool(TaskIndex, bool)>& visit);
+    std::vector<Attempt> first_ended_attempts(JobId job, std::uint64_t from, std::size_t limit);
+    std::optional<TaskIndex> last_task_with_ended_attempt(JobId job);
+    std::vector<Dependency> neighbours(JobId job, bool parents, std::size_t limit);
+    std::vector<ActivityStep> activity(DurationMs step_ms);
+    void save_activity(DurationMs step_ms, const ActivityStep& step);
+    void forget_activity(DurationMs step_ms, TimeMs before);
 
     // sessions.cpp
     void add_to_session(JobId id, const JobSpec& spec, std::optional<TimeMs> deadline);

@@ -221,6 +221,7 @@ Json worker_json(const WorkerInfo& worker) {
     json["connected"] = worker.connected;
     json["running_tasks"] = worker.running;
     json["granted"] = offer_json(worker.granted);
+    json["used"] = {{"cpus", worker.load.cpus}, {"memory_bytes", worker.load.memory_bytes}};
     json["unreserved_memory_bytes"] = worker.memory.unreserved_bytes;
     json["short_of_memory"] = worker.memory.available_bytes_when_short.has_value();
     return json;

@@ -12,6 +12,7 @@
 #include "wire/greeting.hpp"
 #include "wire/monitoring.hpp"
 #include "wire/stream.hpp"
+#include "wire/surveys.hpp"
 
 namespace drover {
 
@@ -250,6 +251,7 @@ using ClientRequest =
     std::variant<SubmitRequest, ControlRequest, AlterRequest, WaitRequest, AwaitedRequest,
                  JoinStream, ShowRequest, ListRequest, TasksRequest, StatusRequest, StopRequest,
                  ReapRequest, DisposeRequest, SessionWaitRequest, EngineRequest, StopWorkersRequest,
-                 EventsRequest, NotifiedRequest, AttemptsRequest, GlanceRequest>;
+                 EventsRequest, NotifiedRequest, AttemptsRequest, GlanceRequest, SearchRequest,
+                 ActivityRequest, TaskMapRequest, SamplesRequest, GraphRequest>;
 
 }  // namespace drover

@@ -290,4 +290,11 @@ std::vector<shepherd::Footprint> ShepherdPool::footprints() const {
     return all;
 }
 
+std::vector<pid_t> ShepherdPool::pids() const {
+    std::vector<pid_t> all;
+    all.reserve(alive_.size());
+    for (const auto& [pid, slot] : alive_) all.push_back(pid);
+    return all;
+}
+
 }  // namespace drover::worker

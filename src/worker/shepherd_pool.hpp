@@ -47,6 +47,7 @@ public:
 
     [[nodiscard]] bool empty() const { return slots_.empty(); }
     [[nodiscard]] std::vector<shepherd::Footprint> footprints() const;
+    [[nodiscard]] std::vector<pid_t> pids() const;
 
 private:
     struct Slot;

@@ -72,6 +72,7 @@ void Worker::run() {
         loop_.run_once();
         take_readings();
         carry_out_decisions();
+        load_meter_.follow(!pool_.empty());
         if (link_.server_is_away() && !state_.has_running()) leave("The server has stopped.");
     }
     // Whatever the server has not heard by now, the next worker tells it.
@@ -164,6 +165,10 @@ void Worker::take_readings() {
         state_.on_busy_cpus(busy_cpus(before, read_cpu_times("")));
     }
     if (state_.is_short_of_memory()) wake_by(next_memory_reading_at_ms_);
+}
+
+void Worker::report_load(const Load& load) {
+    link_.send(encode_message(WorkerReport{.load = load}));
 }
 
 void Worker::carry_out_decisions() {

@@ -7,6 +7,7 @@
 #include "config/state_directory.hpp"
 #include "worker/discovery.hpp"
 #include "worker/journal.hpp"
+#include "worker/load_meter.hpp"
 #include "worker/server_link.hpp"
 #include "worker/shepherd_pool.hpp"
 #include "worker/worker_state.hpp"
@@ -34,6 +35,7 @@ private:
     void leave(const std::string& reason);
 
     void take_readings();
+    void report_load(const Load& load);
     void carry_out_decisions();
     void wake_by(std::optional<DurationMs> deadline_ms);
     void write_journal();
@@ -52,6 +54,8 @@ private:
     SignalWatch signals_;
     ShepherdPool pool_;
     ServerLink link_;
+    LoadMeter load_meter_{loop_, [this] { return pool_.pids(); },
+                          [this](const Load& load) { report_load(load); }};
     Timer alarm_;
     DurationMs alarm_at_ms_ = 0;
 

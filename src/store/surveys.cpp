@@ -1,0 +1,137 @@
+// Reading across many jobs or attempts, a bounded part at a time.
+#include <utility>
+
+#include "store/decoding.hpp"
+#include "store/store.hpp"
+
+namespace drover {
+namespace {
+
+// Decoding whole specs would make a search ten times as slow. The name is a spec's first field, and
+// is left out if it is empty.
+std::string_view name_in_spec(std::string_view spec) {
+    constexpr std::string_view key = "\xa4name";
+    constexpr unsigned char map_16 = 0xde;
+    constexpr unsigned char str_8 = 0xd9;
+    constexpr unsigned char str_16 = 0xda;
+    constexpr unsigned char fixstr_length_mask = 0x1f;
+    const auto byte = [&](std::size_t position) -> std::size_t {
+        return position < spec.size() ? static_cast<unsigned char>(spec[position]) : 0;
+    };
+    const auto drop = [&](std::size_t count) { spec.remove_prefix(std::min(count, spec.size())); };
+    drop(byte(0) == map_16 ? 3 : 1);
+    if (!spec.starts_with(key)) return {};
+    drop(key.size());
+    std::size_t length = byte(0) & fixstr_length_mask;
+    if (byte(0) == str_8) {
+        length = byte(1);
+        drop(1);
+    } else if (byte(0) == str_16) {
+        length = (byte(1) << 8U) | byte(2);
+        drop(2);
+    }
+    drop(1);
+    return spec.substr(0, length);
+}
+
+}  // namespace
+
+std::optional<std::string> Store::job_name(JobId id) {
+    Rows rows = database_.query("SELECT job_spec FROM jobs WHERE id = ?", id);
+    if (!rows.next()) return std::nullopt;
+    return std::string(name_in_spec(rows.bytes(0)));
+}
+
+void Store::scan_names(JobId before, const std::function<bool(JobId, std::string_view)>& visit) {
+    Rows rows =
+        database_.query("SELECT id, job_spec FROM jobs WHERE id < ? ORDER BY id DESC", before);
+    while (rows.next() && visit(rows.natural(0), name_in_spec(rows.bytes(1)))) {
+    }
+}
+
+void Store::scan_end_states(JobId before,
+                            const std::function<bool(JobId, std::optional<State>)>& visit) {
+    Rows rows = database_.query(
+        "SELECT job, end_state FROM progress WHERE job < ? ORDER BY job DESC", before);
+    while (rows.next()) {
+        std::optional<State> end;
+        if (!rows.is_null(1)) end = static_cast<State>(rows.integer(1));
+        if (!visit(rows.natural(0), end)) return;
+    }
+}
+
+std::optional<JobId> Store::last_job_with_failed_attempt(JobId before) {
+    Rows rows = database_.query(
+        "SELECT job FROM ended_attempts INDEXED BY failed_attempts WHERE failed AND job < ? "
+        "ORDER BY job DESC LIMIT 1",
+        before);
+    if (!rows.next()) return std::nullopt;
+    return rows.natural(0);
+}
+
+void Store::scan_task_ends(JobId job, std::uint64_t before,
+                           const std::function<bool(TaskIndex, State)>& visit) {
+    Rows rows = database_.query(
+        "SELECT task, failed, attempt FROM ended_attempts WHERE job = ? AND task < ? "
+        "ORDER BY task DESC, number DESC",
+        job, before);
+    while (rows.next()) {
+        if (std::exchange(before, rows.natural(0)) == rows.natural(0)) continue;
+        const State end =
+            rows.integer(1) != 0 ? State::failed : decode_column<Attempt>(rows, 2).state();
+        if (!visit(static_cast<TaskIndex>(before), end)) return;
+    }
+}
+
+void Store::scan_tasks_that_failed(JobId job, std::uint64_t before,
+                                   const std::function<bool(TaskIndex, bool)>& visit) {
+    Rows rows = database_.query(
+        "SELECT task, NOT EXISTS (SELECT 1 FROM ended_attempts "
+        "    WHERE job = one.job AND task = one.task AND number > one.number) "
+        "FROM ended_attempts AS one INDEXED BY failed_attempts "
+        "WHERE job = ? AND task < ? AND failed ORDER BY task DESC, number DESC",
+        job, before);
+    while (rows.next() && visit(static_cast<TaskIndex>(rows.natural(0)), rows.integer(1) != 0)) {
+    }
+}
+
+std::vector<Attempt> Store::first_ended_attempts(JobId job, std::uint64_t from, std::size_t limit) {
+    return decode_rows<Attempt>(
+        database_.query("SELECT attempt FROM ended_attempts WHERE job = ? AND task >= ? "
+                        "ORDER BY task, number LIMIT ?",
+                        job, from, limit));
+}
+
+std::optional<TaskIndex> Store::last_task_with_ended_attempt(JobId job) {
+    Rows rows = database_.query("SELECT max(task) FROM ended_attempts WHERE job = ?", job);
+    if (!rows.next() || rows.is_null(0)) return std::nullopt;
+    return static_cast<TaskIndex>(rows.natural(0));
+}
+
+std::vector<Dependency> Store::neighbours(JobId job, bool parents, std::size_t limit) {
+    Rows rows =
+        parents ? database_.query("SELECT parent, kind FROM dependencies WHERE child = ? LIMIT ?",
+                                  job, limit)
+                : database_.query("SELECT child, kind FROM dependencies WHERE parent = ? LIMIT ?",
+                                  job, limit);
+    std::vector<Dependency> found;
+    while (rows.next()) {
+        found.push_back({static_cast<DependencyKind>(rows.integer(1)), rows.natural(0)});
+    }
+    return found;
+}
+
+std::vector<ActivityStep> Store::activity(DurationMs step_ms) {
+    return decode_rows<ActivityStep>(database_.query(
+        "SELECT activity_step FROM activity WHERE step_ms = ? ORDER BY start", step_ms));
+}
+
+void Store::save_activity(DurationMs step_ms, const ActivityStep& step) {
+    write("INSERT OR REPLACE INTO activity VALUES (?, ?, ?)", step_ms, step.start, encode(step));
+}
+
+void Store::forget_activity(DurationMs step_ms, TimeMs before) {
+    write("DELETE FROM activity WHERE step_ms = ? AND start < ?", step_ms, before);
+}
+
+}  // namespace drover

@@ -1,0 +1,130 @@
+// Requests that look over many jobs or tasks at once. Each takes the server a few milliseconds,
+// however long the history is; where that is not enough, the reply says where to go on.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/activity.hpp"
+#include "model/job_info.hpp"
+
+namespace drover {
+
+struct SearchResult {
+    std::vector<JobId> ids;            // newest first
+    std::optional<JobId> next_before;  // unless every older job has been looked at
+    DROVER_MESSAGE("search_result", ids, next_before)
+};
+
+// A job must pass every part that is set.
+struct SearchRequest {
+    using Reply = SearchResult;
+    std::string text;  // a part of the name, in any case
+    std::vector<State> states;
+    bool with_failures = false;  // a task has run and failed, though the job may go on
+    std::optional<JobId> before;
+    std::uint32_t limit = 1;
+    DROVER_MESSAGE("search", text, states, with_failures, before, limit)
+};
+
+struct Activity {
+    std::vector<ActivityStep> steps;  // oldest first; none where no server ran
+    EndCounts ended;                  // since this server started
+    DROVER_MESSAGE("activity", steps, ended)
+};
+
+struct ActivityRequest {
+    using Reply = Activity;
+    std::optional<DurationMs> step_ms;  // that of one of activity_windows; without it, no steps
+    DROVER_MESSAGE("activity", step_ms)
+};
+
+inline constexpr std::uint32_t max_map_cells = 4000;
+inline constexpr std::size_t state_count = names_of(State{}).size();
+
+// Ended tasks are read from the highest index down.
+struct TaskMapCursor {
+    std::uint64_t before = 0;
+    std::uint64_t cancelled_to_find = 0;
+    DROVER_FIELDS(before, cancelled_to_find)
+};
+
+// An array, cut into cells of neighbouring tasks. The counts of all pages add up. Tasks that have
+// succeeded are not counted, which would mean reading them all: they are the rest of each cell.
+struct TaskMap {
+    std::uint64_t task_count = 0;
+    std::uint64_t tasks_per_cell = 1;
+    std::vector<TaskIndex> first_indexes;  // of each cell
+    std::vector<std::uint64_t> counts;     // for each cell, one for each State
+    std::optional<TaskMapCursor> next;
+    DROVER_MESSAGE("task_map", task_count, tasks_per_cell, first_indexes, counts, next)
+};
+
+struct TaskMapRequest {
+    using Reply = TaskMap;
+    JobId job = 0;
+    std::uint32_t max_cells = max_map_cells;
+    std::optional<TaskMapCursor> from;
+    DROVER_MESSAGE("task_map", job, max_cells, from)
+};
+
+inline constexpr std::size_t max_samples = 400;
+
+struct UsageSample {
+    TaskIndex index = 0;
+    std::uint32_t attempt = 1;
+    State state = State::succeeded;
+    std::int64_t wall_us = 0;
+    std::int64_t cpu_us = 0;
+    std::uint64_t peak_memory_bytes = 0;
+    DROVER_FIELDS(index, attempt, state, wall_us, cpu_us, peak_memory_bytes)
+};
+
+struct Samples {
+    std::vector<UsageSample> samples;
+    std::uint64_t attempt_count = 0;  // that they stand for
+    DROVER_MESSAGE("samples", samples, attempt_count)
+};
+
+// Every attempt that has ended or, of a job with more than max_samples, those of evenly spaced
+// tasks.
+struct SamplesRequest {
+    using Reply = Samples;
+    JobId job = 0;
+    DROVER_MESSAGE("samples", job)
+};
+
+struct GraphNode {
+    JobId id = 0;
+    std::string name;
+    std::optional<State> state;  // none once it has left the history
+    // Some that the graph leaves out.
+    bool has_more_parents = false;
+    bool has_more_children = false;
+    DROVER_FIELDS(id, name, state, has_more_parents, has_more_children)
+};
+
+struct GraphEdge {
+    JobId parent = 0;
+    JobId child = 0;
+    DependencyKind kind = DependencyKind::success;
+    DROVER_FIELDS(parent, child, kind)
+    auto operator<=>(const GraphEdge&) const = default;
+};
+
+struct Graph {
+    std::vector<GraphNode> nodes;
+    std::vector<GraphEdge> edges;
+    DROVER_MESSAGE("graph", nodes, edges)
+};
+
+// A job with its nearest ancestors and descendants.
+struct GraphRequest {
+    using Reply = Graph;
+    JobId job = 0;
+    DROVER_MESSAGE("graph", job)
+};
+
+}  // namespace drover

@@ -1,0 +1,89 @@
+#include "worker/load_meter.hpp"
+
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <set>
+
+#include "base/clock.hpp"
+#include "base/files.hpp"
+#include "base/format.hpp"
+#include "base/text.hpp"
+#include "shepherd/processes.hpp"
+
+namespace drover::worker {
+namespace {
+
+constexpr DurationMs load_reading_interval_ms = 2000;
+
+// With that of the children that it has reaped.
+double cpu_seconds_of(pid_t pid) {
+    // utime, stime, cutime and cstime in /proc/PID/stat, counted from the field after the name.
+    constexpr std::size_t first_time_field = 11;
+    constexpr std::size_t last_time_field = 14;
+    const std::string stat = try_read_file(format("/proc/{}/stat", pid)).value_or("");
+    const auto fields = split_on_spaces(std::string_view(stat).substr(stat.rfind(')') + 1));
+    std::uint64_t ticks = 0;
+    for (std::size_t field = first_time_field; field <= last_time_field && field < fields.size();
+         ++field) {
+        ticks += parse_number<std::uint64_t>(fields[field]).value_or(0);
+    }
+    return static_cast<double>(ticks) / static_cast<double>(::sysconf(_SC_CLK_TCK));
+}
+
+double cpu_seconds_of_reaped_shepherds() {
+    rusage usage{};
+    ::getrusage(RUSAGE_CHILDREN, &usage);
+    return static_cast<double>(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+           (static_cast<double>(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / us_per_s);
+}
+
+}  // namespace
+
+LoadMeter::LoadMeter(EventLoop& loop, std::function<std::vector<pid_t>()> shepherds,
+                     std::function<void(const Load&)> on_reading)
+    : shepherds_(std::move(shepherds)),
+      on_reading_(std::move(on_reading)),
+      timer_(loop, [this] { take_reading(); }) {}
+
+void LoadMeter::follow(bool has_shepherds) {
+    if (timer_.running() == has_shepherds) return;
+    if (!has_shepherds) {
+        timer_.stop();
+        cpu_s_ = cpu_seconds_of_reaped_shepherds();
+        if (std::exchange(has_read_, false)) on_reading_({});
+        return;
+    }
+    read_at_ms_ = steady_clock_ms();
+    timer_.start(load_reading_interval_ms);
+}
+
+void LoadMeter::take_reading() {
+    const std::vector<pid_t> pids = shepherds_();
+    const std::set<pid_t> shepherds(pids.begin(), pids.end());
+    Load load;
+    double cpu_s = cpu_seconds_of_reaped_shepherds();
+    // One walk for all, since on some kernels a walk reads the whole of /proc. It also meets a
+    // server that this worker has restarted.
+    std::set<pid_t> family = shepherds;
+    for (const pid_t pid : shepherd::descendants_of(::getpid())) {
+        if (!shepherds.contains(pid)) {
+            const auto status = shepherd::process_status(pid);
+            if (!status || !family.contains(status->parent)) continue;
+            family.insert(pid);
+            load.memory_bytes += shepherd::resident_size(pid).anonymous_bytes;
+        }
+        cpu_s += cpu_seconds_of(pid);
+    }
+    // A process that is reaped during the walk is missed until the next one.
+    cpu_s = std::max(cpu_s, cpu_s_);
+    const auto elapsed_ms = static_cast<double>(steady_clock_ms() - read_at_ms_);
+    load.cpus = std::min((cpu_s - cpu_s_) * ms_per_s / elapsed_ms,
+                         static_cast<double>(::sysconf(_SC_NPROCESSORS_ONLN)));
+    cpu_s_ = cpu_s;
+    has_read_ = true;
+    on_reading_(load);
+}
+
+}  // namespace drover::worker
