@@ -19,6 +19,7 @@ include(GNUInstallDirs)
 include(cmake/flags.cmake)
 include(cmake/dependencies.cmake)
 include(cmake/commands.cmake)
+include(cmake/assets.cmake)
 
 # The build tree is laid out like an installed prefix.
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)

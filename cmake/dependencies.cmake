@@ -2,7 +2,8 @@
 # Debian packages.
 find_package(Threads REQUIRED)
 
-foreach(header fmt/core.h msgpack.hpp toml++/toml.h nlohmann/json.hpp sqlite3.h)
+foreach(header fmt/core.h msgpack.hpp toml++/toml.h nlohmann/json.hpp sqlite3.h
+               boost/beast/http/parser.hpp)
   string(MAKE_C_IDENTIFIER "DROVER_INCLUDE_${header}" variable)
   find_path(${variable} ${header} REQUIRED)
   include_directories(SYSTEM ${${variable}})

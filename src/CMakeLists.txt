@@ -20,7 +20,8 @@ drover_layer(server core store wire engines config)
 drover_layer(shepherd model)
 drover_layer(worker shepherd wire config)
 drover_layer(client wire config)
-drover_layer(cli client engines views)
+drover_layer(web client views)
+drover_layer(cli client engines views web)
 drover_layer(compat client dialects views)
 drover_layer(drmaa client dialects views)
 
@@ -29,6 +30,10 @@ target_link_libraries(drover_store PRIVATE ${DROVER_SQLITE_ARCHIVE} Threads::Thr
 
 # It alone sees fmt's implementation.
 set_source_files_properties(base/format.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+
+# It alone sees Boost.Beast.
+set_source_files_properties(web/request_reader.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+drover_embed_assets(drover_web web/static)
 
 add_executable(drover main.cpp)
 target_link_libraries(drover PRIVATE drover_cli drover_compat drover_server drover_worker)

@@ -55,6 +55,7 @@ std::vector<Command> run_commands();
 std::vector<Command> wait_commands();
 std::vector<Command> inspect_commands();
 std::vector<Command> logs_commands();
+std::vector<Command> web_commands();
 std::vector<Command> events_commands();
 std::vector<Command> control_commands();
 std::vector<Command> alter_commands();

@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "cli/command.hpp"
 #include "cli/output.hpp"
+#include "cli/results.hpp"
 
 namespace drover::cli {
 namespace {
@@ -43,12 +44,7 @@ int control(const Invocation& given) {
             tell(result.failure->message);
             status = exit_refused;
         }
-        if (!invocation.wants_json()) continue;
-        json.push_back(
-            {{"id", result.target.job},
-             {"index", result.target.task ? views::Json(*result.target.task) : views::Json()},
-             {"changed", result.changed},
-             {"error", result.failure ? views::Json(result.failure->message) : views::Json()}});
+        if (invocation.wants_json()) json.push_back(control_json(result));
     }
     if (invocation.wants_json()) print_json(json);
     return status;
@@ -66,6 +62,13 @@ Command control_command(std::string_view name, std::string_view summary,
 }
 
 }  // namespace
+
+views::Json control_json(const ControlResult& result) {
+    return {{"id", result.target.job},
+            {"index", result.target.task ? views::Json(*result.target.task) : views::Json()},
+            {"changed", result.changed},
+            {"error", result.failure ? views::Json(result.failure->message) : views::Json()}};
+}
 
 std::vector<Command> control_commands() {
     Command cancel = control_command(

@@ -5,6 +5,8 @@
 #include "base/text.hpp"
 #include "cli/command.hpp"
 #include "cli/output.hpp"
+#include "cli/results.hpp"
+#include "model/state_list.hpp"
 #include "model/units.hpp"
 #include "views/show.hpp"
 #include "views/why.hpp"
@@ -45,20 +47,6 @@ private:
     std::string json_;
 };
 
-std::vector<State> parse_states(std::string_view list) {
-    std::vector<State> states;
-    for (const std::string_view name : split(list, ',')) {
-        const auto state = enum_named<State>(lowercase(trim(name)));
-        if (!state) {
-            const auto names = names_of(State{});
-            refuse("--state: {} is none of {}", in_quotes(name),
-                   join({names.begin(), names.end()}, ", "));
-        }
-        states.push_back(*state);
-    }
-    return states;
-}
-
 JobFilter listing_filter(const Invocation& invocation) {
     JobFilter filter{.name = invocation.value("--name")};
     for (const Target& target : invocation.targets()) {
@@ -66,7 +54,9 @@ JobFilter listing_filter(const Invocation& invocation) {
             refuse("list takes whole jobs; `drover list --tasks {}` lists the tasks", target.job);
         filter.ids.push_back(target.job);
     }
-    if (const auto states = invocation.value("--state")) filter.states = parse_states(*states);
+    if (const auto states = invocation.value("--state")) {
+        filter.states = at_place("--state", [&] { return parse_state_list(*states); });
+    }
     if (const auto since = invocation.value("--since")) {
         filter.ended_since =
             wall_clock_ms() -
@@ -120,21 +110,7 @@ int status(const Invocation& invocation) {
     Client client;
     const ServerStatus server = client.status();
     if (invocation.wants_json()) {
-        views::Json json;
-        json["server"] = {{"pid", server.pid},
-                          {"listen", server.listen ? views::Json(*server.listen) : views::Json()},
-                          {"host", server.host},
-                          {"version", server.version},
-                          {"started_at", format_utc_time(server.started_at)},
-                          {"state_directory", client.directory().path()}};
-        json["workers"] = views::Json::array();
-        for (const WorkerInfo& worker : server.workers)
-            json["workers"].push_back(views::worker_json(worker));
-        json["unfinished_jobs"] = server.unfinished_jobs;
-        json["unfinished_tasks"] = server.unfinished_tasks;
-        json["running_tasks"] = server.running_tasks;
-        json["problems"] = server.problems;
-        print_json(json);
+        print_json(status_json(client, server));
         return 0;
     }
     std::string text = format(
@@ -153,6 +129,24 @@ int status(const Invocation& invocation) {
 }
 
 }  // namespace
+
+views::Json status_json(const Client& client, const ServerStatus& server) {
+    views::Json json;
+    json["server"] = {{"pid", server.pid},
+                      {"listen", server.listen ? views::Json(*server.listen) : views::Json()},
+                      {"host", server.host},
+                      {"version", server.version},
+                      {"started_at", format_utc_time(server.started_at)},
+                      {"state_directory", client.directory().path()}};
+    json["workers"] = views::Json::array();
+    for (const WorkerInfo& worker : server.workers)
+        json["workers"].push_back(views::worker_json(worker));
+    json["unfinished_jobs"] = server.unfinished_jobs;
+    json["unfinished_tasks"] = server.unfinished_tasks;
+    json["running_tasks"] = server.running_tasks;
+    json["problems"] = server.problems;
+    return json;
+}
 
 std::vector<Command> inspect_commands() {
     return {

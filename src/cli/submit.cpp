@@ -1,7 +1,10 @@
+#include <numeric>
+
 #include <nlohmann/json.hpp>
 
 #include "cli/job_builder.hpp"
 #include "cli/output.hpp"
+#include "cli/results.hpp"
 #include "client/submitter.hpp"
 
 namespace drover::cli {
@@ -16,20 +19,9 @@ Submitted submit_jobs_file(const Invocation& invocation, const std::string& file
     native::Draft trial;
     for (const ParsedOption& option : defaults) native::apply_option(trial, option);
 
-    JobBuilder builder;
-    native::JobsFile file = native::parse_jobs_file(
-        read_named_file(file_name, max_jobs_file_bytes), display_name(file_name),
-        [&](native::Recipe recipe) {
-            recipe.options.insert(recipe.options.begin(), defaults.begin(), defaults.end());
-            return builder.build(std::move(recipe));
-        });
-    Submitted submitted =
-        Client().submit({.context = capture_context(), .jobs = std::move(file.jobs)});
-    if (const auto position = submitted.refused_position) {
-        refuse("{}:{}: {}", display_name(file_name), file.line_numbers.at(*position),
-               submitted.refusal);
-    }
-    return submitted;
+    Client client;
+    return submit_job_lines(client, read_named_file(file_name, max_jobs_file_bytes),
+                            display_name(file_name), defaults);
 }
 
 Submitted submit_one_job(const Invocation& invocation) {
@@ -41,21 +33,40 @@ int submit(const Invocation& invocation) {
     const auto jobs_file = invocation.value("--jobs");
     const Submitted submitted =
         jobs_file ? submit_jobs_file(invocation, *jobs_file) : submit_one_job(invocation);
-    std::vector<JobId> ids;
+    if (invocation.wants_json()) {
+        print_json(submitted_json(submitted));
+        return 0;
+    }
     std::string lines;
     for (JobId id = submitted.first; id < submitted.first + submitted.count; ++id) {
-        ids.push_back(id);
         lines += format("{}\n", id);
     }
-    if (invocation.wants_json()) {
-        print_json({{"id", submitted.first}, {"ids", ids}});
-    } else {
-        print(lines);
-    }
+    print(lines);
     return 0;
 }
 
 }  // namespace
+
+Submitted submit_job_lines(Client& client, std::string_view lines, const std::string& source_name,
+                           const std::vector<ParsedOption>& defaults) {
+    JobBuilder builder;
+    native::JobsFile file = native::parse_jobs_file(lines, source_name, [&](native::Recipe recipe) {
+        recipe.options.insert(recipe.options.begin(), defaults.begin(), defaults.end());
+        return builder.build(std::move(recipe));
+    });
+    Submitted submitted =
+        client.submit({.context = capture_context(), .jobs = std::move(file.jobs)});
+    if (const auto position = submitted.refused_position) {
+        refuse("{}:{}: {}", source_name, file.line_numbers.at(*position), submitted.refusal);
+    }
+    return submitted;
+}
+
+views::Json submitted_json(const Submitted& submitted) {
+    std::vector<JobId> ids(submitted.count);
+    std::iota(ids.begin(), ids.end(), submitted.first);
+    return {{"id", submitted.first}, {"ids", ids}};
+}
 
 std::vector<Command> submit_commands() {
     return {{

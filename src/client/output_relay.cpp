@@ -11,6 +11,7 @@
 #include <csignal>
 #include <mutex>
 #include <thread>
+#include <utility>
 
 #include "base/files.hpp"
 #include "model/placeholders.hpp"
@@ -86,6 +87,7 @@ private:
                           path, sink,
                           options_->discards_spool &&
                               path.starts_with(client_->directory().output_directory() + "/")));
+            if (same == previous.end()) tails_.back().begin_with_last(options_->tail_bytes);
         };
         add(paths.output.path, options_->output_sink);
         if (!share_a_file || options_->output_sink < 0) add(paths.error.path, options_->error_sink);
@@ -122,6 +124,9 @@ bool FileTail::copy_new_bytes(TimeMs changed_since) {
     if (has_been_rewritten(file.get())) {
         offset_ = 0;
         last_bytes_.clear();
+    }
+    if (const auto bytes = std::exchange(first_copy_bytes_, std::nullopt)) {
+        offset_ = std::max<off_t>(status.st_size - static_cast<off_t>(*bytes), 0);
     }
     const off_t start = offset_;
     std::array<char, tail_chunk_bytes> chunk;

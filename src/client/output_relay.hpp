@@ -22,6 +22,9 @@ public:
     // So is one that was last changed before `changed_since`.
     bool copy_new_bytes(TimeMs changed_since = 0);
 
+    // The first copy leaves out all but this much of what is there by then.
+    void begin_with_last(std::optional<std::uint64_t> bytes) { first_copy_bytes_ = bytes; }
+
     [[nodiscard]] const std::string& path() const { return path_; }
     [[nodiscard]] bool has_discarded() const { return discarded_bytes_ > 0; }
 
@@ -31,6 +34,7 @@ private:
     std::string path_;
     int sink_;
     bool discard_;
+    std::optional<std::uint64_t> first_copy_bytes_;
     off_t offset_ = 0;
     std::string last_bytes_;  // those before the offset
     off_t discarded_bytes_ = 0;
@@ -48,6 +52,7 @@ struct RelayOptions {
     int error_sink = 2;
     bool discards_spool = false;  // large files of `drover run`, as they are read
     std::function<void(const std::string& path)> on_missing_file;
+    std::optional<std::uint64_t> tail_bytes;  // of each file, only this much of what is there now
 };
 
 // For one task, or each task of the job in turn.

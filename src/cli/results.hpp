@@ -1,0 +1,20 @@
+// The parts of commands that `drover web` serves too.
+#pragma once
+
+#include "cli/command.hpp"
+#include "views/json.hpp"
+
+namespace drover::cli {
+
+// inspect.cpp
+views::Json status_json(const Client& client, const ServerStatus& server);
+
+// submit.cpp
+Submitted submit_job_lines(Client& client, std::string_view lines, const std::string& source_name,
+                           const std::vector<ParsedOption>& defaults);
+views::Json submitted_json(const Submitted& submitted);
+
+// control.cpp
+views::Json control_json(const ControlResult& result);
+
+}  // namespace drover::cli

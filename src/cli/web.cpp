@@ -1,0 +1,72 @@
+#include "web/web.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "base/process.hpp"
+#include "base/text.hpp"
+#include "cli/command.hpp"
+#include "cli/output.hpp"
+#include "cli/results.hpp"
+
+namespace drover::cli {
+namespace {
+
+void announce(const web::Address& address, bool as_json) {
+    const std::string link = format("{}?token={}", address.url, address.token);
+    if (as_json) {
+        print_json({{"url", link}, {"api", address.url + "api/v1"}, {"token", address.token}});
+    } else {
+        print(link + "\n");
+    }
+    if (!address.is_loopback) {
+        tell(
+            "this is plain HTTP, and whoever sees the token can run commands as you; an SSH "
+            "tunnel to 127.0.0.1 is safer");
+    } else if (!as_json && environment_value("SSH_CONNECTION")) {
+        tell(format("to reach it from your own machine: ssh -N -L {0}:{1}:{0} {2}@{3}",
+                    address.port, address.host, user_name(), host_name()));
+    }
+}
+
+int serve_web(const Invocation& invocation) {
+    invocation.require_no_operands();
+    web::WebOptions options{.listen = invocation.value("--listen"),
+                            .token_file = invocation.value("--token-file")};
+    for (const ParsedOption& option : invocation.arguments.options) {
+        if (option.name == "--allow-host") options.host_names.push_back(option.value);
+    }
+    options.commands.status = [](Client& client) { return status_json(client, client.status()); };
+    options.commands.submit = [](Client& client, std::string_view lines) {
+        return submitted_json(submit_job_lines(client, lines, "body", {}));
+    };
+    options.commands.describe_control = control_json;
+    options.on_listening = [&](const web::Address& address) {
+        announce(address, invocation.wants_json());
+    };
+    web::serve(options);
+    return 0;
+}
+
+}  // namespace
+
+std::vector<Command> web_commands() {
+    return {{
+        .name = "web",
+        .usages = {"[OPTIONS]"},
+        .summary = "serve the dashboard, the HTTP API and metrics",
+        .description =
+            "Prints the dashboard's address, and serves it until Ctrl-C, along with /api/v1, "
+            "/metrics\n"
+            "and /healthz. The address holds a token: whoever has it can run commands as you.",
+        .examples = {"drover web", "drover web --listen 127.0.0.1:9000 --token-file ~/.web-token"},
+        .options = {{"--listen", "HOST:PORT",
+                     "instead of 127.0.0.1:8642, or a free port if that one is taken"},
+                    {"--token-file", "FILE",
+                     "keep the token in this private file, instead of making one for each start"},
+                    {"--allow-host", "NAME", "a further name by which it is reached; repeatable"},
+                    json_option},
+        .run = serve_web,
+    }};
+}
+
+}  // namespace drover::cli

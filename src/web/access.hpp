@@ -1,0 +1,39 @@
+// Who may ask. On a login node every user can reach loopback, and any site that the owner visits
+// can make their browser send requests there.
+//
+// The API takes the token in the Authorization header only. A browser sends cookies to every port
+// of a host, and so to other users' servers: the cookie is another secret, which opens only the
+// page's own files.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "web/http.hpp"
+
+namespace drover::web {
+
+// The token in this file, which is made if it is missing. Refuses one that others can read.
+std::string token_from_file(const std::string& path);
+
+class Access {
+public:
+    // `host_names` are those that a browser may use, besides localhost and addresses.
+    Access(std::string token, std::uint16_t port, std::vector<std::string> host_names);
+
+    // Refuses a request that a page from elsewhere has caused.
+    void check_source(const HttpRequest& request) const;
+
+    [[nodiscard]] bool has_token(const HttpRequest& request) const;
+    [[nodiscard]] bool may_load_page(const HttpRequest& request) const;
+
+    [[nodiscard]] const std::string& token() const { return token_; }
+    [[nodiscard]] std::string cookie_header() const;
+
+private:
+    std::string token_;
+    std::string cookie_;  // with its name
+    std::vector<std::string> host_names_;
+};
+
+}  // namespace drover::web

@@ -1,0 +1,131 @@
+// Submitting, listing, showing and controlling jobs.
+#include <algorithm>
+
+#include <nlohmann/json.hpp>
+
+#include "base/clock.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "model/state_list.hpp"
+#include "web/api.hpp"
+
+namespace drover::web {
+namespace {
+
+constexpr std::uint32_t default_page_items = 50;
+constexpr DurationMs max_search_ms = 1000;
+
+std::uint32_t page_limit(const HttpRequest& request) {
+    return static_cast<std::uint32_t>(
+        request.number("limit", 1, max_page_items).value_or(default_page_items));
+}
+
+SearchResult search(Client& client, SearchRequest request) {
+    const DurationMs deadline_ms = steady_clock_ms() + max_search_ms;
+    SearchResult all;
+    do {
+        const SearchResult part = client.survey(request);
+        all.ids.insert(all.ids.end(), part.ids.begin(), part.ids.end());
+        all.next_before = request.before = part.next_before;
+        request.limit -= static_cast<std::uint32_t>(part.ids.size());
+    } while (all.next_before && request.limit > 0 && steady_clock_ms() < deadline_ms);
+    return all;
+}
+
+std::string json_lines_in(const HttpRequest& request) {
+    const std::string type =
+        lowercase(trim(split(request.header("content-type").value_or(""), ';').front()));
+    if (type == "application/x-ndjson" || type == "application/jsonl") return request.body;
+    if (type != "application/json") {
+        throw HttpError(Status::unsupported_media_type,
+                        "send one job as application/json, or one to a line as "
+                        "application/x-ndjson");
+    }
+    if (!views::Json::accept(request.body) || !trim(request.body).starts_with('{')) {
+        refuse(R"(the body is not one JSON object, such as {{"command": ["gzip", "x"]}})");
+    }
+    // In valid JSON these are only ever white space.
+    std::string line = request.body;
+    std::ranges::replace_if(
+        line, [](char letter) { return letter == '\n' || letter == '\r'; }, ' ');
+    return line;
+}
+
+}  // namespace
+
+void get_status(const Call& call) {
+    call.answer(call.commands.status);
+}
+
+void get_jobs(const Call& call) {
+    const HttpRequest& request = call.request;
+    SearchRequest wanted{.text = std::string(request.parameter("search").value_or("")),
+                         .with_failures = request.flag("with_failures"),
+                         .before = request.number("before", 1, max_whole_number),
+                         .limit = page_limit(request)};
+    if (const auto states = request.parameter("state")) {
+        wanted.states = at_place("state", [&] { return parse_state_list(*states); });
+    }
+    call.answer([&](Client& client) {
+        const SearchResult found = search(client, wanted);
+        views::Json jobs = views::Json::array();
+        if (!found.ids.empty()) {
+            client.for_each_job({.ids = found.ids}, [&](const JobInfo& job) {
+                jobs.push_back(views::summary_json(views::summarize(job)));
+            });
+        }
+        std::reverse(jobs.begin(), jobs.end());
+        views::Json page;
+        page["jobs"] = std::move(jobs);
+        page["next_before"] = found.next_before ? views::Json(*found.next_before) : views::Json();
+        return page;
+    });
+}
+
+void post_jobs(const Call& call) {
+    const std::string lines = json_lines_in(call.request);
+    call.answer(
+        [&](Client& client) {
+            try {
+                return call.commands.submit(client, lines);
+            } catch (const Error& error) {
+                if (error.kind() == ErrorKind::unavailable) throw;
+                refuse("{}", error.what());  // such as a script that is not there
+            }
+        },
+        Status::created);
+}
+
+void get_job(const Call& call) {
+    call.answer([&](Client& client) {
+        return views::details_json(client.show(call.target), wall_clock_ms());
+    });
+}
+
+void get_tasks(const Call& call) {
+    const TasksRequest request{
+        call.whole_job(),
+        static_cast<TaskIndex>(call.request.number("from", 0, max_task_index).value_or(0)),
+        page_limit(call.request)};
+    call.answer([&](Client& client) {
+        const JobInfo job = client.show(call.target).job;
+        const TaskPage found = client.tasks(request);
+        views::Json page;
+        page["tasks"] = views::Json::array();
+        for (const TaskInfo& task : found.tasks) {
+            page["tasks"].push_back(views::summary_json(views::summarize(job, task)));
+        }
+        page["next_from"] = found.next ? views::Json(*found.next) : views::Json();
+        return page;
+    });
+}
+
+void post_control(const Call& call) {
+    const Control action = enum_named<Control>(base_name(call.request.path)).value();
+    call.answer([&](Client& client) {
+        const bool changed = client.control(action, call.target);
+        return views::Json::array({call.commands.describe_control({call.target, changed})});
+    });
+}
+
+}  // namespace drover::web

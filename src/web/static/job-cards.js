@@ -1,0 +1,91 @@
+// The parts of a job's page that only tell.
+
+/** @import { Details } from "../types.js" */
+import { h } from "./dom.js";
+import * as format from "./format.js";
+import { allTasks, elapsedSeconds, finishedTasks, isWholeArray, secondsLeft } from "./job-facts.js";
+import { badge, card, sentence, table, tile } from "./parts.js";
+
+/** @param {Details} job */
+export function whyCard({ state, why }) {
+  const [verdict, ...rest] = why;
+  return h(`section.card.why.${state}`, { key: "why", "aria-label": "Why" },
+    h("p.verdict", {}, sentence(verdict)),
+    // Indented lines list failures, or quote the task's own output.
+    rest.map((line) => (line.startsWith("  ") ? h("p.quoted", {}, line.slice(2)) : h("p", {}, sentence(line)))));
+}
+
+/** @param {Details} job */
+export function jobTiles(job) {
+  const { requested, used: { wall_s, cpu_s, peak_memory_bytes: peak } } = job;
+  const elapsed = elapsedSeconds(job);
+  const left = secondsLeft(job);
+  const waited = job.started_at
+    ? (Date.parse(job.started_at) - Date.parse(job.submitted_at)) / 1000
+    : null;
+  const busyCpus = wall_s ? (cpu_s ?? 0) / wall_s : null;
+  const unknown = "–";
+  return h("div.tiles", {},
+    isWholeArray(job) && tile("Finished", format.percent(finishedTasks(job) / allTasks(job)),
+      `${format.count(finishedTasks(job))} of ${format.countOf(allTasks(job), "task")}`),
+    tile("Elapsed", elapsed === null ? unknown : format.duration(elapsed),
+      waited === null ? `submitted ${format.ago(job.submitted_at)}` : `after waiting ${format.duration(waited)}`),
+    left !== null && tile("Time left", format.duration(left), "at its pace so far"),
+    tile("CPUs used", busyCpus === null ? unknown : format.decimal(busyCpus), `of ${requested.cpus} requested`),
+    tile("Peak memory", peak ? format.size(peak) : unknown,
+      requested.memory_bytes ? `of ${format.size(requested.memory_bytes)} requested` : "none requested"));
+}
+
+/** @param {Details} job */
+export function attemptsCard({ attempt_history: attempts }) {
+  return attempts.length > 0 && card("Attempts", null, table(
+    ["Attempt", "State", "Host", "Request", "Started>", "Run time>", "CPU time>", "Peak memory>"],
+    attempts.map((attempt) => {
+      const { wall_s, cpu_s, peak_memory_bytes } = attempt.used;
+      return { key: attempt.number, cells: [
+        attempt.number,
+        [badge(attempt.state), h("span.remark", {}, format.failure(attempt))],
+        format.printable(attempt.granted.hosts?.join(", ") ?? ""),
+        format.resources(attempt.requested),
+        attempt.started_at && format.moment(Date.parse(attempt.started_at)),
+        wall_s !== null && format.duration(wall_s),
+        cpu_s !== null && format.duration(cpu_s),
+        peak_memory_bytes !== null && format.size(peak_memory_bytes),
+      ] };
+    })));
+}
+
+/** @param {Details["timeline"][number]} moment */
+function toneOf({ event, detail }) {
+  if (event === "finished" || event === "ended") {
+    return /succeeded|cancelled/.exec(detail ?? "")?.[0] ?? "failed";
+  }
+  return { started: "running", held: "held", suspended: "suspended", cancelled: "cancelled" }[event] ?? "queued";
+}
+
+/** @param {Details} job */
+export function timelineCard({ timeline }) {
+  return card("Timeline", null, h("ol.timeline", {}, timeline.map((moment) =>
+    h(`li.${toneOf(moment)}`, {},
+      h("time", { datetime: moment.at }, format.moment(Date.parse(moment.at))),
+      h("span", {}, h("strong", {}, moment.event), " ", format.printable(moment.detail ?? ""))))));
+}
+
+/** @param {Details} job */
+export function submissionCard(job) {
+  /** @type {[string, string | number | false | null][]} */
+  const facts = [
+    [job.script ? "Script's arguments" : "Command", format.commandLine(job.command)],
+    ["Line", job.line],
+    ["Array", job.array],
+    ["Request", format.resources(job.requested)],
+    ["Directory", job.cwd],
+    ["Output", job.output],
+    ["Error output", job.error !== job.output && job.error],
+    ["Queue", job.queue],
+    ["Priority", job.priority],
+    ["Retries", job.retries],
+  ];
+  return card("Submission", null, h("dl", {}, facts.flatMap(([name, value]) =>
+    (value ? [h("dt", {}, name), h("dd", {}, format.printable(String(value)))] : []))));
+}

@@ -1,0 +1,39 @@
+// What follows from a job's JSON.
+
+/** @import { Counts, Job } from "../types.js" */
+import { secondsSince } from "./format.js";
+
+/** @param {Job} job */
+export const isFinal = ({ state }) => ["succeeded", "failed", "cancelled"].includes(state);
+
+/** @param {Job} job */
+export const isWholeArray = (job) => job.array !== null && job.index === null;
+
+/** @param {Job} job */
+export const finishedTasks = ({ tasks }) => tasks.succeeded + tasks.failed + tasks.cancelled;
+
+/** @param {Job} job */
+export const allTasks = (job) => finishedTasks(job) + job.tasks.unfinished;
+
+/**
+ * @param {Job} job
+ * @returns {Counts}
+ */
+export function taskCounts({ tasks, running_tasks: running }) {
+  const { unfinished, ...ended } = tasks;
+  return { ...ended, running, queued: unfinished - running };
+}
+
+/** @param {Job} job */
+export function elapsedSeconds({ started_at, ended_at }) {
+  if (!started_at) return null;
+  return ended_at ? (Date.parse(ended_at) - Date.parse(started_at)) / 1000 : secondsSince(started_at);
+}
+
+/** At an array's pace so far. @param {Job} job */
+export function secondsLeft(job) {
+  const ran = job.tasks.succeeded + job.tasks.failed;
+  const elapsed = elapsedSeconds(job);
+  if (job.state !== "running" || ran === 0 || elapsed === null) return null;
+  return Math.ceil((job.tasks.unfinished * elapsed) / ran);
+}

@@ -1,0 +1,142 @@
+// Picks the page from the address, keeps it fresh, and says when it is not.
+//
+// It polls. Following the events instead would cost more the busier the scheduler is.
+
+/** @import { Page, Shell } from "../types.js" */
+import { ApiError } from "./api.js";
+import { openDialog } from "./dialogs.js";
+import { h, render } from "./dom.js";
+import { jobPage } from "./job.js";
+import { jobsPage } from "./jobs.js";
+import { showShortcuts } from "./keys.js";
+import { overviewPage } from "./overview.js";
+import { empty, sentence } from "./parts.js";
+import { switchTheme } from "./theme.js";
+
+const REFRESH_MS = 2000;
+const MAX_REFRESH_MS = 30_000;
+
+// A page that is slow to load rests this many times as long, which bounds its share of the server.
+const REST_FACTOR = 20;
+const LATE_ANSWER_MS = 5000;
+const MESSAGE_MS = 6000;
+
+const root = /** @type {HTMLElement} */ (document.getElementById("app"));
+
+/** @type {Page} */
+let page;
+let pageCount = 0;
+/** @type {ApiError | null} */
+let trouble = null;
+let isLate = false;
+let message = "";
+let loading = new AbortController();
+let refreshTimer = 0;
+let messageTimer = 0;
+
+/** @type {Shell} */
+const shell = {
+  draw,
+  refresh,
+  setAddress: (hash) => history.replaceState(null, "", hash),
+  async confirm(question, consequence, yes) {
+    const buttons = [{ name: "Keep it" }, { name: yes, isDangerous: true }];
+    return (await openDialog(question, h("p", {}, consequence), buttons)) === yes;
+  },
+  tell(text) {
+    message = text;
+    clearTimeout(messageTimer);
+    if (text) messageTimer = setTimeout(shell.tell, MESSAGE_MS, "");
+    draw();
+  },
+};
+
+function openPage() {
+  const [path, queryText] = location.hash.slice(1).split("?");
+  const query = new URLSearchParams(queryText);
+  const target = /^\/jobs\/(\d+(\.\d+)?)$/.exec(path)?.[1];
+  page?.rest?.();
+  if (target) page = jobPage(target, shell);
+  else page = (path.startsWith("/jobs") ? jobsPage : overviewPage)(query, shell);
+  pageCount += 1;
+  if (!isOutage()) trouble = null;
+  draw();
+  scrollTo(0, 0);
+  root.querySelector("main")?.focus({ preventScroll: true });
+  refresh();
+}
+
+async function refresh() {
+  clearTimeout(refreshTimer);
+  loading.abort();
+  if (document.hidden) return page.rest?.();
+  const { signal } = (loading = new AbortController());
+  const startedMs = performance.now();
+  const lateTimer = setTimeout(() => {
+    isLate = true;
+    draw();
+  }, LATE_ANSWER_MS);
+  const failure = await page.load(signal).then(() => null, (error) => error);
+  clearTimeout(lateTimer);
+  if (signal.aborted) return;
+  const restMs = failure || isOutage() ? 0 : REST_FACTOR * (performance.now() - startedMs);
+  trouble = failure && (failure instanceof ApiError ? failure : new ApiError(0, String(failure)));
+  isLate = false;
+  // Whoever answers on this port now is not to be sent the token again.
+  if (trouble?.status !== 401) {
+    refreshTimer = setTimeout(refresh, Math.min(Math.max(REFRESH_MS, restMs), MAX_REFRESH_MS));
+  }
+  draw();
+}
+
+// Otherwise it is about this page alone.
+function isOutage() {
+  return trouble !== null && trouble.status !== 400 && trouble.status !== 404;
+}
+
+/** @param {string} text */
+const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+/** @param {ApiError} error */
+function outageNotice({ status, message: cause }) {
+  const text = status === 401
+    ? "The token is out of date. Open the address that `drover web` printed when it last started."
+    : `${capitalized(cause).replace(/\.?$/, ".")} This page keeps trying.`;
+  return h("p.notice", { key: "outage", role: "alert" }, sentence(text));
+}
+
+function topBar() {
+  const tab = (/** @type {string} */ name, /** @type {string} */ href) =>
+    h("a", { href, "aria-current": page.section === name.toLowerCase() && "page" }, name);
+  const [tone, word] = isOutage() ? ["failed", "Offline"] : isLate ? ["held", "Waiting"] : ["succeeded", "Live"];
+  return h("header.top", {}, h("div.within", {},
+    h("span.brand", {}, h("img", { src: "icon.svg", alt: "" }), "Drover"),
+    h("nav", { "aria-label": "Sections" }, tab("Overview", "#/"), tab("Jobs", "#/jobs")),
+    h(`span.legend.link.${tone}`, {}, word),
+    h("button.quiet", { onclick: showShortcuts, title: "Keys (?)", "aria-label": "Keys" }, "?"),
+    h("button.quiet", { onclick: switchTheme, title: "Light or dark (t)", "aria-label": "Light or dark" },
+      h("span.half-moon"))));
+}
+
+function content() {
+  if (trouble && !isOutage()) {
+    return [h("section.card", {}, empty(trouble.status === 404 ? "Not found" : "This address is wrong",
+      `${capitalized(trouble.message)}.`))];
+  }
+  return page.view() ?? [!trouble && h("p.loading", {}, "Loading…")];
+}
+
+function draw() {
+  document.title = `${page.title()} · Drover`;
+  render(root, h("div", {},
+    topBar(),
+    trouble && isOutage() && outageNotice(trouble),
+    h(isOutage() ? "main.within.stale" : "main.within", { key: pageCount, tabindex: -1 }, content()),
+    h("div.message", { role: "status" }, message)).children);
+}
+
+addEventListener("hashchange", openPage);
+document.addEventListener("visibilitychange", refresh);
+// Another tab has been given a new token.
+addEventListener("storage", refresh);
+openPage();

@@ -1,0 +1,100 @@
+#include "web/web.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include "base/process.hpp"
+#include "base/random.hpp"
+#include "web/access.hpp"
+#include "web/api.hpp"
+#include "web/assets.hpp"
+#include "web/http_server.hpp"
+#include "web/listening_socket.hpp"
+
+namespace drover::web {
+namespace {
+
+constexpr std::string_view html_type = "text/html; charset=utf-8";
+constexpr std::string_view challenge_header = "WWW-Authenticate: Bearer\r\n";
+
+const Asset* find_asset(std::string_view path) {
+    if (path == "/") path = "/index.html";
+    for (const Asset& asset : assets()) {
+        if (path.starts_with('/') && path.substr(1) == asset.name) return &asset;
+    }
+    return nullptr;
+}
+
+std::string_view content_type_of(std::string_view name) {
+    if (name.ends_with(".js")) return "text/javascript; charset=utf-8";
+    if (name.ends_with(".css")) return "text/css; charset=utf-8";
+    if (name.ends_with(".svg")) return "image/svg+xml";
+    return name.ends_with(".json") ? "application/json" : html_type;
+}
+
+bool admit(const Access& access, const ClientPool& pool, const HttpRequest& request,
+           Responder& responder) {
+    access.check_source(request);
+    if (request.path == "/healthz") {
+        const bool is_well = pool.server_answers();
+        responder.send(is_well ? Status::ok : Status::unavailable, plain_text_type,
+                       is_well ? "ok\n" : "the server does not answer\n");
+        return false;
+    }
+    if (find_asset(request.path) != nullptr ? access.may_load_page(request)
+                                            : access.has_token(request)) {
+        return true;
+    }
+    if (request.path != "/") {
+        throw HttpError(Status::unauthorized,
+                        "this needs the token that `drover web` printed, in the header "
+                        "`Authorization: Bearer TOKEN`",
+                        std::string(challenge_header));
+    }
+    responder.send(Status::unauthorized, html_type, find_asset("/locked.html")->content,
+                   challenge_header);
+    return false;
+}
+
+void respond(const Access& access, Api& api, const HttpRequest& request, Responder& responder) {
+    const Asset* asset =
+        find_asset(request.path == "/api/v1/openapi.json" ? "/openapi.json" : request.path);
+    if (asset == nullptr) return api.serve(request, responder);
+    if (request.method != "GET") throw wrong_method("GET");
+    responder.send(Status::ok, content_type_of(asset->name), asset->content,
+                   request.path == "/" ? access.cookie_header() : "");
+}
+
+}  // namespace
+
+void serve(const WebOptions& options) {
+    std::string token = options.token_file ? token_from_file(*options.token_file) : random_token();
+    ListeningSocket listening = listen_for_http(options.listen);
+    std::vector<std::string> host_names = options.host_names;
+    host_names.insert(host_names.end(), {listening.host, host_name()});
+    const Access access(std::move(token), listening.port, std::move(host_names));
+
+    std::signal(SIGPIPE, SIG_IGN);
+    // A job that names "-" as its script must not read the terminal.
+    ::dup2(Fd(::open("/dev/null", O_RDONLY | O_CLOEXEC)).get(), STDIN_FILENO);
+    EventLoop loop;
+    bool is_stopping = false;
+    // Before any thread starts, so that all of them block these.
+    const SignalWatch signals(loop, {SIGINT, SIGTERM}, [&](int) { is_stopping = true; });
+    ClientPool pool;
+    Api api(pool, options.commands);
+    HttpServer server(
+        loop, std::move(listening.socket),
+        {.admit = [&](const HttpRequest& request,
+                      Responder& responder) { return admit(access, pool, request, responder); },
+         .serve = [&](const HttpRequest& request,
+                      Responder& responder) { respond(access, api, request, responder); }});
+    options.on_listening({format("http://{}:{}/", listening.host, listening.port), listening.host,
+                          listening.port, access.token(), listening.is_loopback});
+    while (!is_stopping) loop.run_once();
+    pool.stop();
+}
+
+}  // namespace drover::web

@@ -1,0 +1,42 @@
+// `drover web`: the dashboard, the HTTP API and metrics. It is a client like any other, so no HTTP
+// reaches the scheduler.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "client/client.hpp"
+#include "views/json.hpp"
+
+namespace drover::web {
+
+// The command line's own code, so that the API cannot come to differ from it.
+struct Commands {
+    views::Json (*status)(Client& client) = nullptr;
+    views::Json (*submit)(Client& client, std::string_view json_lines) = nullptr;
+    views::Json (*describe_control)(const ControlResult& result) = nullptr;
+};
+
+struct Address {
+    std::string url;  // ends in a slash
+    std::string host;
+    std::uint16_t port = 0;
+    std::string token;
+    bool is_loopback = true;
+};
+
+struct WebOptions {
+    std::optional<std::string> listen;
+    std::optional<std::string> token_file;
+    std::vector<std::string> host_names;
+    Commands commands;
+    std::function<void(const Address&)> on_listening;
+};
+
+// Returns on SIGINT or SIGTERM.
+void serve(const WebOptions& options);
+
+}  // namespace drover::web
