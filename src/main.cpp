@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "cli/cli.hpp"
+#include "cli/notifier.hpp"
 #include "client/attach.hpp"
 #include "compat/compat.hpp"
 #include "config/launch.hpp"
@@ -37,6 +38,7 @@ int main(int argc, char** argv) {
     const std::string role = arguments.empty() ? "" : arguments.front();
 
     if (role == "--role=attach") return run_attached(std::span(arguments).subspan(1));
+    if (role == "--role=notifier") return cli::run_notifier(std::span(arguments).subspan(1));
     if (role == "--role=srun") return compat::run("srun", std::span(arguments).subspan(1)).value();
     if (role == "--role=shepherd") return run_shepherd({arguments.begin() + 1, arguments.end()});
     if (role == "--role=worker" && arguments.size() > 1)

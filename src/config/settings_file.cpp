@@ -98,6 +98,19 @@ void set_resource_alias(Settings& settings, std::string_view name, const toml::n
     check_resource_name(settings.site.aliases.back().meaning);
 }
 
+void set_notify_occasions(Settings& settings, std::string_view /*key*/, const toml::node& node) {
+    if (!node.is_array()) refuse(R"(expected a list, such as ["failed"])");
+    settings.notify.occasions.clear();
+    for (const toml::node& item : *node.as_array()) {
+        const std::string name = toml_text(item, "failed");
+        const auto occasion = enum_named<Occasion>(name);
+        const auto names = names_of(Occasion{});
+        if (!occasion)
+            refuse("{} is none of {}", in_quotes(name), join({names.begin(), names.end()}, ", "));
+        settings.notify.occasions.push_back(*occasion);
+    }
+}
+
 // A path that ends in "*" takes any key, whose name is passed on.
 struct ConfigKey {
     std::string_view path;
@@ -109,6 +122,14 @@ constexpr auto config_keys = std::to_array<ConfigKey>({
     {"idle_timeout", [](auto& s, auto, auto& node) { s.idle_timeout_s = toml_duration_s(node); }},
     {"retention", [](auto& s, auto, auto& node) { s.retention_s = toml_duration_s(node); }},
     {"kill_grace", [](auto& s, auto, auto& node) { s.kill_grace_s = toml_duration_s(node); }},
+    {"notify",
+     [](auto& s, auto, auto& node) { s.notify.command = toml_text(node, "~/bin/tell-me"); }},
+    {"notify_on", set_notify_occasions},
+    {"notify_timeout",
+     [](auto& s, auto, auto& node) {
+         s.notify.timeout_s = toml_duration_s(node);
+         if (s.notify.timeout_s == 0) refuse("expected at least 1s");
+     }},
     {"scratch",
      [](auto& s, auto, auto& node) {
          s.scratch = toml_text(node, "/scratch");

@@ -133,6 +133,16 @@ void apply_time_limits(JobSpec& spec, const Template& attributes, TimeMs now) {
         format("It is cancelled if it has not ended by its deadline, {}.", format_time(deadline)));
 }
 
+void apply_mail(Mail& mail, const Template& attributes) {
+    if (attributes.is_set(Field::email)) {
+        mail.to = join(attributes.vector(Field::email), ",");
+        if (!mail.occasions)
+            mail.occasions =
+                std::vector{Occasion::succeeded, Occasion::failed, Occasion::cancelled};
+    }
+    if (attributes.scalar(Field::block_email) == "1") mail.occasions.emplace();
+}
+
 }  // namespace
 
 Submission build_submission(const Template& attributes, const IndexSet& tasks, Dialect dialect,
@@ -146,8 +156,7 @@ Submission build_submission(const Template& attributes, const IndexSet& tasks, D
     if (attributes.scalar(Field::join_files) == "y") spec.error.clear();
     name_files_in_directories(spec, submitter);
     apply_time_limits(spec, attributes, submitter.now);
-    if (attributes.is_set(Field::email) && attributes.scalar(Field::block_email) != "1")
-        note_no_effect(spec.notes, name_of(Field::email));
+    apply_mail(spec.mail, attributes);
     return submission;
 }
 

@@ -166,7 +166,7 @@ def test_a_time_limit_that_python_lost_is_no_limit_and_a_note(drover, client):
     job = drover.show(client.hold(hardWallclockTimeLimit="1:00:00", hardRunDurationLimit="90:00",
                                   softWallclockTimeLimit="5", email=["me@example.org"]))
     assert job["requested"]["time_limit_s"] == 3600
-    assert all(name in str(job["notes"]) for name in ["drmaa_wct_slimit", "drmaa_v_email"])
+    assert all(name in str(job["notes"]) for name in ["drmaa_wct_slimit", "`notify`"])
 
 
 def in_seconds(seconds):

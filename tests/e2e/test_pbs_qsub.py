@@ -142,7 +142,7 @@ def test_what_has_no_effect_becomes_a_note(either, drover):
     assert either("qsub -q long -A lab job.sh -N after") == "1.drover\n"
     shown = drover.finish(1)
     assert (shown["name"], shown["requested"]["memory_bytes"]) == ("after", GIB)
-    for text in ["-m abe", "-M me@", "ib=1", "-q long", "-A lab", "line 4", "-N after", "CRLF"]:
+    for text in ["`notify`", "ib=1", "-q long", "-A lab", "line 4", "-N after", "CRLF"]:
         assert any(text in note for note in shown["notes"]), text
     attributes = either.attributes(1)
     assert (attributes["queue"], attributes["Account_Name"]) == ("long", "lab")

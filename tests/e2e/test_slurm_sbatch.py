@@ -159,7 +159,7 @@ def test_resources_add_up_and_idle_options_become_notes(slurm, drover):
                                      "--gres=lscratch:10 --mail-type=END -q high --wrap true"))
     assert shown["requested"].items() >= dict(cpus=4, memory_bytes=4096 * MIB).items()
     assert "gres/matlab=2" in slurm(f"scontrol show job {shown['id']}")
-    assert [note.split()[0] for note in shown["notes"]] == ["lscratch=10", "--mail-type=END", "-q"]
+    assert [note.split()[0] for note in shown["notes"]] == ["lscratch=10", "-q", "mail"]
     assert slurm.batch("echo $SLURM_CPUS_ON_NODE", "--exclusive --ntasks-per-node=1") == "4\n"
 
 

@@ -5,6 +5,7 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "dialects/mail.hpp"
 #include "dialects/pbs/dependencies.hpp"
 #include "dialects/pbs/faults.hpp"
 #include "dialects/pbs/names.hpp"
@@ -69,7 +70,12 @@ void read_mail_points(Draft& draft, Given option) {
         reject_value(option, "use n, or letters of abe");
     }
     set_attribute(draft.job.spec, "Mail_Points", option.value);
-    if (option.value != "n") note_no_effect(draft.job.spec.notes, option.text);
+    read_mail_letters(draft.job.spec, option);
+}
+
+void read_mail_users(Draft& draft, Given option) {
+    set_attribute(draft.job.spec, "Mail_Users", option.value);
+    draft.job.spec.mail.to = option.value;
 }
 
 // Checked although it has no effect, or Grid Engine's -cwd would pass for "-c wd".
@@ -234,7 +240,7 @@ constexpr auto common_rows = std::to_array<Row>({
     {"-k", Takes::one, read_keep},
     {"-l", Takes::one, [](Draft& d, Given o) { d.resources.read(o.value, d.job.spec); }},
     {"-m", Takes::one, read_mail_points},
-    {"-M", Takes::one, [](Draft& d, Given o) { keep_for_listings(d, "Mail_Users", o); }},
+    {"-M", Takes::one, read_mail_users},
     {"-N", Takes::one, [](Draft& d, Given o) { d.job.spec.name = not_empty(o); }},
     {"-o", Takes::one, [](Draft& d, Given o) { d.output = not_empty(o); }},
     {"-p", Takes::one, read_priority},

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/text.hpp"
 #include "base/text_file.hpp"
+#include "dialects/mail.hpp"
 #include "dialects/rules.hpp"
 #include "dialects/script.hpp"
 #include "dialects/sge/values.hpp"
@@ -130,7 +131,7 @@ void set_validation(Draft& draft, const GivenOption& option) {
 
 void set_mail_events(Draft& draft, const GivenOption& option) {
     if (option.value.find_first_not_of("beasn,") != std::string::npos) refuse_value(option);
-    if (option.value != "n") note_no_effect(draft.spec.notes, option.text);
+    read_mail_letters(draft.spec, option);
 }
 
 constexpr auto submit_options = std::to_array<OptionRow<Draft>>({
@@ -180,7 +181,7 @@ constexpr auto submit_options = std::to_array<OptionRow<Draft>>({
     {"-help", Takes::nothing, [](auto& d, auto&) { d.help = true; }},
     {"-nostdin", Takes::nothing, [](auto& d, auto&) { d.input = "/dev/null"; }},
     {"-m", Takes::one, set_mail_events},
-    {"-M", Takes::one},
+    {"-M", Takes::one, [](auto& d, auto& o) { d.spec.mail.to = o.value; }},
     {"-notify", Takes::nothing},
     {"-verbose", Takes::nothing},
     {"-R", Takes::one},

@@ -87,8 +87,11 @@ void add_request_lines(Lines& lines, const JobSpec& spec, const Owner& owner) {
     if (spec.error.empty()) lines.add("merge:", "y");
     lines.add("hard resource_list:", format_resources(shown_resources(spec)));
     lines.add("soft resource_list:", attribute(key::soft_resources));
-    lines.add("mail_list:", format("{}@{}", owner.user,
-                                   find_attribute(spec, key::submit_host).value_or("localhost")));
+    lines.add("mail_list:",
+              spec.mail.to.empty()
+                  ? format("{}@{}", owner.user,
+                           find_attribute(spec, key::submit_host).value_or("localhost"))
+                  : spec.mail.to);
     lines.add("notify:", "FALSE");
     lines.add("job_name:", spec.name);
     add_path("stdout_path_list:", chosen_path(spec, spec.output, 'o'));

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "dialects/mail.hpp"
 #include "dialects/slurm/draft.hpp"
 #include "dialects/slurm/mistakes.hpp"
 #include "dialects/slurm/syntax.hpp"
@@ -233,6 +234,10 @@ constexpr auto common_rows = std::to_array<Row>({
     {"--constraint -C", Takes::one, set_site_text<&SiteAttributes::constraint>},
     {"--comment", Takes::one,
      [](Draft& draft, Given option) { draft.extras.comment = option.value; }},
+    {"--mail-type", Takes::one,
+     [](Draft& draft, Given option) { read_mail_types(draft.job.spec, option); }},
+    {"--mail-user", Takes::one,
+     [](Draft& draft, Given option) { draft.job.spec.mail.to = option.value; }},
     {"--wckey", Takes::one, [](Draft& draft, Given option) { draft.extras.wckey = option.value; }},
 
     {"--quiet -Q", Takes::nothing, set_manner<&Manner::quiet>},
@@ -244,8 +249,6 @@ constexpr auto common_rows = std::to_array<Row>({
     {"--uid", Takes::one, refuse_option},
     {"--gid", Takes::one, refuse_option},
 
-    {"--mail-type", Takes::one},
-    {"--mail-user", Takes::one},
     {"--clusters -M --cluster", Takes::one},
     {"--reservation", Takes::one},
     {"--nodelist -w", Takes::one},
