@@ -38,6 +38,7 @@ drover_embed_assets(drover_web web/static)
 add_executable(drover main.cpp)
 target_link_libraries(drover PRIVATE drover_cli drover_compat drover_server drover_worker)
 install(TARGETS drover)
+include(${PROJECT_SOURCE_DIR}/cmake/reference.cmake)
 
 # MPI programs load it, and they have no sanitizer's runtime.
 add_library(pmi MODULE pmi/library.cpp)

@@ -11,6 +11,8 @@ namespace {
 
 constexpr std::size_t max_listed_name_characters = 40;
 
+}  // namespace
+
 std::string listing_remark(const Summary& summary) {
     std::vector<std::string> parts;
     if (summary.is_whole_array && summary.counts.running > 0) {
@@ -29,8 +31,6 @@ std::string listing_remark(const Summary& summary) {
     }
     return join(parts, ", ");
 }
-
-}  // namespace
 
 Row listing_header() {
     return {"ID", "NAME", "STATE", "DONE", "REQUEST", "TIME", "DETAIL"};

@@ -13,6 +13,7 @@ std::string show_text(const JobDetails& details);
 
 Row listing_header();
 Row listing_row(const Summary& summary, TimeMs now);
+std::string listing_remark(const Summary& summary);
 
 std::string workers_text(const std::vector<WorkerInfo>& workers);
 

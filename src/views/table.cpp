@@ -4,19 +4,12 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "views/width.hpp"
 
 namespace drover::views {
 namespace {
 
 constexpr std::size_t column_gap = 2;
-
-bool starts_character(char byte) {
-    return (static_cast<unsigned char>(byte) & 0xc0U) != 0x80;
-}
-
-std::size_t character_count(std::string_view text) {
-    return static_cast<std::size_t>(std::count_if(text.begin(), text.end(), starts_character));
-}
 
 }  // namespace
 
@@ -24,7 +17,7 @@ void Table::add(Row row) {
     widths_.resize(std::max(widths_.size(), row.size()));
     for (std::size_t column = 0; column < row.size(); ++column) {
         row[column] = printable(row[column]);
-        widths_[column] = std::max(widths_[column], character_count(row[column]));
+        widths_[column] = std::max(widths_[column], display_width(row[column]));
     }
     rows_.push_back(std::move(row));
 }
@@ -36,7 +29,7 @@ std::string Table::take_text() {
         for (std::size_t column = 0; column < row.size(); ++column) {
             line += row[column];
             if (column + 1 == row.size()) break;
-            line.append(widths_[column] - character_count(row[column]) + column_gap, ' ');
+            line.append(widths_[column] - display_width(row[column]) + column_gap, ' ');
         }
         line.erase(line.find_last_not_of(' ') + 1);
         text.append(line).push_back('\n');
@@ -44,15 +37,12 @@ std::string Table::take_text() {
     return text;
 }
 
-std::string shorten(std::string_view text, std::size_t max_characters) {
+std::string shorten(std::string_view text, std::size_t max_columns) {
     constexpr std::string_view ellipsis = "...";
     std::string safe = printable(text);
-    if (character_count(safe) <= max_characters) return safe;
-    std::size_t end = 0;
-    for (std::size_t kept = 0; kept + ellipsis.size() < max_characters; ++kept) {
-        end += utf8_length(std::string_view(safe).substr(end));
-    }
-    return safe.substr(0, end).append(ellipsis);
+    if (display_width(safe) <= max_columns) return safe;
+    return std::string(clip(safe, max_columns - std::min(max_columns, ellipsis.size())))
+        .append(ellipsis);
 }
 
 }  // namespace drover::views

@@ -25,7 +25,7 @@ private:
     std::vector<std::size_t> widths_;
 };
 
-// Printable, and at most `max_characters` long.
-std::string shorten(std::string_view text, std::size_t max_characters);
+// Printable, and at most `max_columns` wide.
+std::string shorten(std::string_view text, std::size_t max_columns);
 
 }  // namespace drover::views

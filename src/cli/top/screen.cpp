@@ -1,0 +1,233 @@
+#include "cli/top/screen.hpp"
+
+#include <algorithm>
+
+#include "base/format.hpp"
+#include "base/text.hpp"
+#include "model/units.hpp"
+#include "views/show.hpp"
+#include "views/why.hpp"
+#include "views/width.hpp"
+
+namespace drover::cli::top {
+namespace {
+
+using Lines = std::vector<Line>;
+
+constexpr std::size_t min_name_columns = 10;
+constexpr std::size_t max_gauge_cells = 20;
+
+// The workers, the engines and the failures may each have this share of the rows.
+constexpr std::size_t rows_per_side_row = 6;
+
+void append(Lines& lines, const Lines& more) {
+    lines.insert(lines.end(), more.begin(), more.end());
+}
+
+std::string gauge(std::uint64_t part, std::uint64_t whole, std::size_t room) {
+    const std::size_t cells = std::min(room, max_gauge_cells);
+    const std::size_t filled = whole == 0 ? 0 : cells * std::min(part, whole) / whole;
+    return format("[{}{}]", std::string(filled, '#'), std::string(cells - filled, '-'));
+}
+
+// Its first line is a heading.
+Lines section_lines(std::string_view text) {
+    Lines lines;
+    for (const std::string_view line : split(text.substr(0, text.size() - 1), '\n'))
+        lines.push_back({std::string(line), lines.empty() ? Style::heading : Style::plain});
+    return lines;
+}
+
+Lines side_section(Lines lines, Size size) {
+    const std::size_t room = size.rows / rows_per_side_row;
+    if (lines.size() < 2 || room < 2) return {};
+    if (const std::size_t count = lines.size() - 1; count > room) {
+        lines.resize(room);
+        lines.push_back({format("and {} more", count - room + 1), Style::faint});
+    }
+    lines.insert(lines.begin(), Line{});
+    return lines;
+}
+
+Line title_line(const Scene& scene) {
+    const ServerStatus& status = scene.status;
+    std::string text = format(
+        "Drover {}  {} unfinished: {} running, {} to start",
+        format_time(scene.updated_at, "%H:%M:%S"), count_of(status.unfinished_jobs, "job"),
+        count_of(status.running_tasks, "task"), status.unfinished_tasks - status.running_tasks);
+    if (const auto left = scene.drain.time_left())
+        text += format(", ~{} left", views::rough_duration(*left));
+    return {text, Style::heading};
+}
+
+Line load_line(const std::vector<WorkerInfo>& workers, Size size) {
+    if (workers.empty()) return {"No worker is connected."};
+    Offer offered;
+    Offer granted;
+    for (const WorkerInfo& worker : workers) {
+        offered.cpus += worker.settings.offer.cpus;
+        offered.memory_bytes += worker.settings.offer.memory_bytes;
+        granted.cpus += worker.granted.cpus;
+        granted.memory_bytes += worker.granted.memory_bytes + worker.memory.unreserved_bytes;
+    }
+    return {format("CPUs {} {}/{}  Memory {} {}/{}",
+                   gauge(granted.cpus, offered.cpus, size.columns / 5), granted.cpus, offered.cpus,
+                   gauge(granted.memory_bytes, offered.memory_bytes, size.columns / 5),
+                   format_size(granted.memory_bytes), format_size(offered.memory_bytes))};
+}
+
+views::Row allocation_cells(const Allocation& allocation, TimeMs now) {
+    const AllocationShape& shape = allocation.shape;
+    const DurationMs length_ms = shape.time_s * ms_per_s;
+    return {allocation.engine,
+            allocation.site_id,
+            std::string(name_of(allocation.state)),
+            std::to_string(std::uint64_t{shape.cpus} * shape.nodes),
+            views::rough_duration(allocation.started_at.value_or(now) + length_ms - now),
+            allocation.shortfall.empty() ? allocation.site_words : allocation.shortfall};
+}
+
+Lines allocation_lines(const Scene& scene) {
+    views::Table table;
+    table.add({"ENGINE", "ALLOCATION", "STATE", "CPUS", "LEFT", "DETAIL"});
+    for (const EngineInfo& engine : scene.status.engines) {
+        if (engine.allocations.empty()) table.add({engine.options.name, "none"});
+        for (const Allocation& allocation : engine.allocations)
+            table.add(allocation_cells(allocation, scene.updated_at));
+    }
+    return section_lines(table.take_text());
+}
+
+Lines lines_above_jobs(const Scene& scene, Size size) {
+    Lines lines{title_line(scene), load_line(scene.status.workers, size)};
+    std::vector<std::string> problems = scene.status.problems;
+    for (const EngineInfo& engine : scene.status.engines) {
+        const std::string& name = engine.options.name;
+        if (!engine.pause_reason.empty()) {
+            problems.push_back(format("engine {} is paused: {}", name, engine.pause_reason));
+        } else if (!engine.complaint.empty()) {
+            problems.push_back(format("engine {}: {}", name, engine.complaint));
+        }
+    }
+    for (const std::string& problem : problems)
+        lines.push_back({"Problem: " + printable(problem), Style::bad});
+    append(lines, side_section(section_lines(views::workers_text(scene.status.workers)), size));
+    append(lines, side_section(allocation_lines(scene), size));
+    lines.emplace_back();
+    return lines;
+}
+
+std::string failure_words(const JobInfo& job) {
+    const views::Summary summary = views::summarize(job);
+    if (!summary.is_whole_array) {
+        const std::string_view clue = trim(split(trim(summary.error_tail), '\n').back());
+        return format("{} {}", views::explain_failure(summary), clue);
+    }
+    std::vector<std::string> kinds;
+    for (const FailureGroup& group : views::ranked_failures(job.progress)) {
+        kinds.push_back(format(
+            "{}: {}{}", views::describe_failure(group.cause, group.exit_code, group.signal),
+            count_of(group.count, "task"),
+            group.examples.empty() ? "" : format(" (see {}.{})", job.id, group.examples.front())));
+    }
+    return join(kinds, "; ");
+}
+
+std::string name_cell(const JobInfo& job, Size size) {
+    return views::shorten(job.spec.name, std::max(size.columns / 6, min_name_columns));
+}
+
+Lines failure_lines(const Scene& scene, Size size) {
+    views::Table table;
+    for (const JobInfo& job : scene.glance.failures) {
+        if (table.size() == size.rows / rows_per_side_row) break;
+        const auto ended_at = job.progress.ended_at;
+        table.add({std::to_string(job.id), name_cell(job, size),
+                   ended_at ? views::rough_duration(scene.updated_at - *ended_at) + " ago" : "",
+                   failure_words(job)});
+    }
+    return side_section(section_lines("RECENT FAILURES\n" + table.take_text()), size);
+}
+
+views::Row job_cells(const JobInfo& job, TimeMs now, Size size) {
+    const views::Summary summary = views::summarize(job);
+    const TaskCounts& counts = job.counts;
+    std::string progress;
+    if (summary.is_whole_array) {
+        progress = format("{} {}/{}", gauge(counts.finished(), counts.total(), size.columns / 10),
+                          counts.finished(), counts.total());
+    }
+    const auto started_at = summary.started_at;
+    return {std::to_string(job.id),
+            name_cell(job, size),
+            std::string(name_of(job.state)),
+            progress,
+            started_at ? views::rough_duration(summary.ended_at.value_or(now) - *started_at) : "",
+            views::time_left_text(job, now),
+            views::listing_remark(summary)};
+}
+
+Style job_style(const JobInfo& job) {
+    if (job.state == State::failed) return Style::bad;
+    if (is_final(job.state)) return Style::faint;
+    return job.state == State::running ? Style::good : Style::plain;
+}
+
+Lines job_lines(const Scene& scene, Size size) {
+    const Glance& glance = scene.glance;
+    if (glance.row_count == 0) return {{"No jobs yet. Try: drover submit -- sleep 60"}};
+    views::Table table("  ");
+    table.add({"ID", "NAME", "STATE", "PROGRESS", "TIME", "LEFT", "DETAIL"});
+    for (const JobInfo& job : glance.jobs) table.add(job_cells(job, scene.updated_at, size));
+    Lines lines = section_lines(table.take_text());
+    for (std::size_t position = 0; position < glance.jobs.size(); ++position) {
+        Line& line = lines[position + 1];
+        line.style = job_style(glance.jobs[position]);
+        if (scene.selected_row != glance.first_row + position) continue;
+        line.style = Style::selected;
+        line.text.front() = '>';
+    }
+    return lines;
+}
+
+}  // namespace
+
+std::size_t job_rows(const Scene& scene, Size size) {
+    constexpr std::size_t heading_and_footer_rows = 2;
+    const std::size_t other_rows = lines_above_jobs(scene, size).size() +
+                                   failure_lines(scene, size).size() + heading_and_footer_rows;
+    return std::min<std::size_t>(std::max(size.rows, other_rows + 1) - other_rows, max_glance_rows);
+}
+
+std::vector<Line> overview_lines(const Scene& scene, Size size) {
+    Lines lines = lines_above_jobs(scene, size);
+    append(lines, job_lines(scene, size));
+    append(lines, failure_lines(scene, size));
+    return lines;
+}
+
+std::vector<Line> open_job_lines(const Scene& scene, Size size) {
+    const OpenJob& open = *scene.open_job;
+    std::string text = join(views::explain(open.details, scene.updated_at), "\n");
+    if (!open.only_why) text += "\n\n" + views::show_text(open.details);
+    Lines lines;
+    for (const std::string_view paragraph : split(trim(text), '\n')) {
+        const Style style = lines.empty() ? Style::heading : Style::plain;
+        for (std::string& line : views::wrap(paragraph, size.columns))
+            lines.push_back({std::move(line), style});
+    }
+    return lines;
+}
+
+Line footer_line(const Scene& scene) {
+    if (!scene.message.empty()) return {printable(scene.message), Style::selected};
+    if (!scene.trouble.empty())
+        return {"Out of date, trying again: " + printable(scene.trouble), Style::bad};
+    if (scene.open_job) return {"Up/Down scroll  Esc back  c cancel  q quit", Style::faint};
+    const std::uint64_t count = scene.glance.row_count;
+    return {format("Up/Down move  Enter open  w why  c cancel  q quit  (row {} of {})",
+                   std::min(scene.selected_row.value_or(0) + 1, count), count),
+            Style::faint};
+}
+
+}  // namespace drover::cli::top

@@ -1,0 +1,70 @@
+// What was used against what was asked, and the request that would have fitted.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "views/json.hpp"
+#include "views/table.hpp"
+
+namespace drover::views {
+
+// One limit of the request, over many attempts.
+struct LimitRecord {
+    std::uint64_t most_used = 0;
+    std::uint64_t breaches = 0;
+    std::uint64_t highest_breached = 0;
+    std::uint64_t highest_that_sufficed = 0;
+
+    // Nothing has succeeded with more than what was too little, so the need is not known.
+    [[nodiscard]] bool is_short() const {
+        return breaches > 0 && highest_breached >= highest_that_sufficed;
+    }
+};
+
+// Its size does not depend on how many attempts it has seen.
+struct UsageTally {
+    std::uint64_t attempts = 0;
+    std::uint64_t successes = 0;
+    double wall_s = 0;
+    double cpu_s = 0;
+    double granted_cpu_s = 0;
+    double most_busy_cpus = 0;  // the highest of the attempts' averages
+    LimitRecord memory_bytes;
+    LimitRecord time_ms;
+
+    void add(const Attempt& attempt);
+};
+
+// One job, or the jobs that share a name and a request.
+struct ReportRow {
+    std::optional<Target> target;
+    std::string name;
+    std::optional<Request> request;  // none for the row that holds whatever has no row of its own
+    std::uint64_t jobs = 0;
+    TaskCounts counts;
+    UsageTally usage;
+};
+
+// Each part is set where there is evidence for it; it equals the request where that was right.
+struct Fit {
+    std::optional<std::uint32_t> cpus;
+    std::optional<std::uint64_t> memory_bytes;
+    std::optional<std::int64_t> time_limit_s;
+};
+
+// report_fit.cpp
+Fit fitting_request(const ReportRow& row);
+
+// report.cpp
+std::string report_paragraph(const ReportRow& row);
+Row report_header(bool by_job);
+Row report_cells(const ReportRow& row);
+std::string report_totals(const ReportRow& total);
+Json report_json(const ReportRow& row);
+
+// csv.cpp. Nested keys are joined with '_'. No text can pass for a formula.
+std::string csv_header(const Json& object);
+std::string csv_line(const Json& object);
+
+}  // namespace drover::views

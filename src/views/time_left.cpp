@@ -1,0 +1,69 @@
+#include "views/time_left.hpp"
+
+#include <algorithm>
+
+#include "model/limits.hpp"
+#include "model/units.hpp"
+
+namespace drover::views {
+namespace {
+
+constexpr std::uint64_t min_tasks_for_a_rate = 10;
+constexpr DurationMs min_time_for_a_rate_ms = 2000;
+
+DurationMs scale_duration(DurationMs duration, double factor) {
+    return static_cast<DurationMs>(std::clamp(static_cast<double>(duration) * factor, 0.0,
+                                              static_cast<double>(max_duration_s * ms_per_s)));
+}
+
+double ratio_of(std::uint64_t part, std::uint64_t whole) {
+    return static_cast<double>(part) / static_cast<double>(whole);
+}
+
+}  // namespace
+
+std::optional<DurationMs> estimate_time_left(const JobInfo& job, TimeMs now) {
+    const JobProgress& progress = job.progress;
+    const TaskCounts& counts = job.counts;
+    const std::uint64_t ran = counts.succeeded + counts.failed;
+    if (ran == 0 || progress.attempts == 0 || !progress.started_at) return std::nullopt;
+    const DurationMs mean_ms =
+        progress.wall_us / us_per_ms / static_cast<std::int64_t>(progress.attempts);
+    // Very short tasks go at the pace of dispatch, and are seldom caught running.
+    if (mean_ms < ms_per_s && (job.state == State::running || job.state == State::queued))
+        return scale_duration(now - *progress.started_at, ratio_of(counts.unfinished, ran));
+    if (job.state != State::running || counts.running == 0) return std::nullopt;
+    // Those that run are taken to be half done.
+    return scale_duration(mean_ms, ratio_of(counts.unfinished, counts.running) - 0.5);
+}
+
+std::string time_left_text(const JobInfo& job, TimeMs now) {
+    if (const auto estimate = estimate_time_left(job, now)) return "~" + rough_duration(*estimate);
+    if (job.spec.is_array() || job.state != State::running || !job.latest) return "";
+    const auto limit_s = job.latest->request.time_limit_s;
+    if (!limit_s) return "";
+    return "<" + rough_duration(job.latest->started_at.value_or(now) + (*limit_s * ms_per_s) - now);
+}
+
+std::string rough_duration(DurationMs duration) {
+    constexpr DurationMs minute_ms = 60 * ms_per_s;
+    constexpr DurationMs hour_ms = 60 * minute_ms;
+    DurationMs unit_ms = duration < 10 * minute_ms ? ms_per_s : minute_ms;
+    if (duration >= 24 * hour_ms) unit_ms = hour_ms;
+    return format_duration(std::max(duration / unit_ms * unit_ms, ms_per_s));
+}
+
+void Drain::observe(std::uint64_t unfinished_tasks, DurationMs steady_now) {
+    if (unfinished_tasks > last_.tasks) first_ = {unfinished_tasks, steady_now};
+    last_ = {unfinished_tasks, steady_now};
+}
+
+std::optional<DurationMs> Drain::time_left() const {
+    const std::uint64_t done = first_.tasks - last_.tasks;
+    const DurationMs span_ms = last_.at - first_.at;
+    if (last_.tasks == 0 || done < min_tasks_for_a_rate || span_ms < min_time_for_a_rate_ms)
+        return std::nullopt;
+    return scale_duration(span_ms, ratio_of(last_.tasks, done));
+}
+
+}  // namespace drover::views

@@ -1,0 +1,87 @@
+#include <gmock/gmock.h>
+
+#include "model/limits.hpp"
+#include "views/report.hpp"
+#include "views/time_left.hpp"
+#include "views/width.hpp"
+
+namespace drover::views {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+void add_run(ReportRow& row, const Request& request, const Usage& usage,
+             std::optional<Cause> cause = {}) {
+    const Outcome outcome{cause ? State::failed : State::succeeded, cause};
+    row.usage.add(
+        {.request = request, .result = AttemptResult{.outcome = outcome, .usage = usage}});
+}
+
+ReportRow row_asking(const Request& request) {
+    return {.target = Target{1}, .request = request};
+}
+
+TEST(Report, AdviceLeavesAMarginAndIsRound) {
+    ReportRow row = row_asking({.cpus = 8, .memory_bytes = 8 * gibibyte, .time_limit_s = 36000});
+    add_run(row, *row.request,
+            {.wall_us = 3000 * us_per_s,
+             .user_us = 6150 * us_per_s,
+             .peak_memory_bytes = 1331 * mebibyte});
+    const std::string text = report_paragraph(row);
+    EXPECT_THAT(text, HasSubstr("peak 1.3 GiB of 8 GiB; --mem 2G would do"));
+    EXPECT_THAT(text, HasSubstr("--cpus 2 would do"));
+    EXPECT_THAT(text, HasSubstr("longest 50m of 10h; --time 2h would do"));
+}
+
+TEST(Report, ATightRequestThatSufficedStays) {
+    ReportRow row = row_asking({.memory_bytes = 1500 * mebibyte});
+    add_run(row, *row.request, {.peak_memory_bytes = 1400 * mebibyte});
+    EXPECT_EQ(fitting_request(row).memory_bytes, 1500 * mebibyte);
+}
+
+TEST(Report, ABreachAsksForMoreUntilSomethingHasSufficed) {
+    ReportRow row = row_asking({.memory_bytes = gibibyte});
+    add_run(row, *row.request, {.peak_memory_bytes = mebibyte});
+    add_run(row, *row.request, {.peak_memory_bytes = gibibyte}, Cause::out_of_memory);
+    EXPECT_THAT(report_paragraph(row), HasSubstr("1 attempt ran out; try --mem 2G"));
+    add_run(row, {.memory_bytes = 8 * gibibyte}, {.peak_memory_bytes = 3 * gibibyte});
+    EXPECT_THAT(report_paragraph(row), HasSubstr("1 attempt ran out; --mem 4G would do"));
+}
+
+TEST(Report, FailuresAloneGiveNoAdviceToAskForLess) {
+    ReportRow row = row_asking({.cpus = 4, .memory_bytes = gibibyte, .time_limit_s = 60});
+    add_run(row, *row.request, {.wall_us = 60 * us_per_s}, Cause::time_limit);
+    const Fit fit = fitting_request(row);
+    EXPECT_FALSE(fit.cpus || fit.memory_bytes);
+    EXPECT_EQ(fit.time_limit_s, 120);
+}
+
+TEST(TimeLeft, LongTasksGoByTheirMeanAndNotByTheWaitBetween) {
+    JobInfo job{.progress = {.started_at = 0, .attempts = 10, .wall_us = 600 * us_per_s},
+                .state = State::running,
+                .counts = {.succeeded = 10, .unfinished = 22, .running = 4}};
+    EXPECT_EQ(time_left_text(job, 1'000'000'000), "~5m");
+    job.state = State::held;
+    EXPECT_EQ(time_left_text(job, 1'000'000'000), "");
+}
+
+TEST(TimeLeft, NewWorkRestartsTheMeasurement) {
+    Drain drain;
+    drain.observe(1000, 0);
+    drain.observe(900, 10'000);
+    EXPECT_EQ(drain.time_left(), 90'000);
+    drain.observe(2000, 11'000);
+    EXPECT_FALSE(drain.time_left());
+}
+
+TEST(Width, NoCharacterIsCutInTwo) {
+    EXPECT_EQ(display_width("a基e\u0301"), 4);
+    EXPECT_EQ(clip("a基因", 4), "a基");
+    EXPECT_EQ(shorten("基因组比对", 8), "基因...");
+    EXPECT_THAT(wrap("基因", 1), ElementsAre("基", "因"));
+    EXPECT_THAT(wrap("three words here", 13), ElementsAre("three words ", "here"));
+}
+
+}  // namespace
+}  // namespace drover::views
