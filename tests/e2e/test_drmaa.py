@@ -169,6 +169,13 @@ def test_a_time_limit_that_python_lost_is_no_limit_and_a_note(drover, client):
     assert all(name in str(job["notes"]) for name in ["drmaa_wct_slimit", "`notify`"])
 
 
+def test_email_goes_to_notify_unless_it_is_blocked(drover, client):
+    drover.configure(f"notify = 'echo $DROVER_MAIL_TO >> {drover.work}/told'\nnotify_on = []")
+    client.wait(client.submit(email=["blocked@example.org"], blockEmail=True))
+    client.wait(client.submit(email=["me@example.org", "you@example.org"]))
+    assert drover.await_line("told") == "me@example.org,you@example.org"
+
+
 def in_seconds(seconds):
     return time.strftime("%Y/%m/%d %H:%M:%S +00:00", time.gmtime(time.time() + seconds))
 
