@@ -1,7 +1,6 @@
 #include "cli/notifier.hpp"
 
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -10,6 +9,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "base/child_io.hpp"
 #include "base/clock.hpp"
 #include "base/log.hpp"
 #include "base/process.hpp"
@@ -49,21 +49,6 @@ std::string subject_of(const Event& event, Occasion occasion, const JobDetails* 
         return views::explain(*details, wall_clock_ms()).front();
     return format("Job {} ({}) {}.", event.target.job, printable(event.job_name),
                   name_of(occasion));
-}
-
-Fd file_holding(std::string_view text) {
-    Fd file(::memfd_create("event", MFD_CLOEXEC));
-    if (!file || !write_all(file.get(), text) || ::lseek(file.get(), 0, SEEK_SET) != 0)
-        fail_system("cannot hold the event for the command");
-    return file;
-}
-
-// It stays unreaped, so its group's id cannot pass to another.
-bool has_exited(const Child& child) {
-    siginfo_t info{};
-    return ::waitid(P_PID, static_cast<id_t>(child.pid()), &info, WEXITED | WNOHANG | WNOWAIT) !=
-               0 ||
-           info.si_pid != 0;
 }
 
 void read_output_tail(Fd& output, std::string& tail) {

@@ -1,6 +1,5 @@
 // Runs a site's commands within limits of time and output.
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -8,6 +7,7 @@
 #include <array>
 #include <csignal>
 
+#include "base/child_io.hpp"
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/fd.hpp"
@@ -24,23 +24,6 @@ constexpr std::size_t max_command_output_bytes = 64 * mebibyte;
 // A command may leave a helper behind that holds its pipes, as PBS's qsub does, so their closing
 // cannot be waited for.
 constexpr DurationMs exit_check_interval_ms = 50;
-
-// A file, unlike a pipe, neither blocks nor raises SIGPIPE when the command does not read it.
-Fd file_holding(std::string_view text) {
-    Fd file(::memfd_create("input", MFD_CLOEXEC));
-    if (!file || !write_all(file.get(), text) || ::lseek(file.get(), 0, SEEK_SET) != 0) {
-        fail_system("cannot hold a command's input");
-    }
-    return file;
-}
-
-// It stays unreaped, so that its id still names its process group.
-bool has_exited(const Child& child) {
-    siginfo_t info{};
-    return ::waitid(P_PID, static_cast<id_t>(child.pid()), &info, WEXITED | WNOHANG | WNOWAIT) !=
-               0 ||
-           info.si_pid != 0;
-}
 
 void read_what_is_there(Fd& reader, std::string& text) {
     std::array<char, 16 * kibibyte> buffer{};
