@@ -59,8 +59,7 @@ std::vector<Command> web_commands() {
             "/metrics\n"
             "and /healthz. The address holds a token: whoever has it can run commands as you.",
         .examples = {"drover web", "drover web --listen 127.0.0.1:9000 --token-file ~/.web-token"},
-        .options = {{"--listen", "HOST:PORT",
-                     "instead of 127.0.0.1:8642, or a free port if that one is taken"},
+        .options = {{"--listen", "HOST:PORT", "instead of a free port of 127.0.0.1"},
                     {"--token-file", "FILE",
                      "keep the token in this private file, instead of making one for each start"},
                     {"--allow-host", "NAME", "a further name by which it is reached; repeatable"},

@@ -6,6 +6,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/clock.hpp"
 #include "base/text.hpp"
 
 namespace drover::web {
@@ -82,9 +83,12 @@ HttpError wrong_method(std::string_view allowed) {
 }
 
 void Call::answer(const std::function<views::Json(Client&)>& make, Status status) const {
+    const DurationMs started_at_ms = steady_clock_ms();
     views::Json json;
     pool.use_briefly([&](Client& client) { json = make(client); });
-    responder.send_json(json, status);
+    // The page paces itself by this, which unlike its own clock leaves out a slow tunnel.
+    responder.send_json(
+        status, json, format("Server-Timing: total;dur={}\r\n", steady_clock_ms() - started_at_ms));
 }
 
 JobId Call::whole_job() const {

@@ -13,8 +13,6 @@
 namespace drover::web {
 namespace {
 
-constexpr std::uint16_t usual_port = 8642;
-
 void describe_bound_address(ListeningSocket& listening) {
     sockaddr_storage storage{};
     auto* const address = reinterpret_cast<sockaddr*>(&storage);
@@ -58,19 +56,11 @@ ListeningSocket listen_at(const std::string& host, std::uint16_t port) {
 }  // namespace
 
 ListeningSocket listen_for_http(const std::optional<std::string>& address) {
-    if (!address) {
-        try {
-            return listen_at("127.0.0.1", usual_port);
-        } catch (const Error& error) {
-            if (error.error_number() != EADDRINUSE) throw;
-            return listen_at("127.0.0.1", 0);
-        }
-    }
+    if (!address) return listen_at("127.0.0.1", 0);
     const std::size_t colon = address->rfind(':');
     const auto port = parse_number<std::uint16_t>(std::string_view(*address).substr(colon + 1));
     if (colon == 0 || colon == std::string::npos || !port) {
-        refuse("--listen takes HOST:PORT, such as 127.0.0.1:{}, not {}", usual_port,
-               in_quotes(*address));
+        refuse("--listen takes HOST:PORT, such as 127.0.0.1:9000, not {}", in_quotes(*address));
     }
     return listen_at(address->substr(0, colon), *port);
 }

@@ -15,7 +15,8 @@ struct ListeningSocket {
     bool is_loopback = true;
 };
 
-// On HOST:PORT. Without one, on loopback: at the usual port or, if that is taken, at any.
+// On HOST:PORT. Without one, on any free port of loopback: at a usual one, another user could wait
+// for the browser first, and leave a service worker in it.
 ListeningSocket listen_for_http(const std::optional<std::string>& address);
 
 }  // namespace drover::web

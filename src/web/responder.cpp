@@ -98,8 +98,8 @@ void Responder::send(Status status, std::string_view type, std::string_view body
               .append(body));
 }
 
-void Responder::send_json(const views::Json& value, Status status) {
-    send(status, "application/json", views::json_text(value) + "\n");
+void Responder::send_json(Status status, const views::Json& value, std::string_view headers) {
+    send(status, "application/json", views::json_text(value) + "\n", headers);
 }
 
 void Responder::begin_stream(std::string_view type) {
@@ -125,8 +125,7 @@ void Responder::send_failure(const std::exception& failure) {
         headers = error->headers();
     }
     try {
-        send(status, "application/json", views::json_text({{"error", failure.what()}}) + "\n",
-             headers);
+        send_json(status, {{"error", failure.what()}}, headers);
     } catch (const Error&) {
         return;  // nobody is left to tell
     }

@@ -19,7 +19,7 @@ public:
     // `headers` are whole lines, and never hold what a client or a job has said.
     void send(Status status, std::string_view type, std::string_view body,
               std::string_view headers = {});
-    void send_json(const views::Json& value, Status status = Status::ok);
+    void send_json(Status status, const views::Json& value, std::string_view headers);
 
     // In chunks, so that a client can tell a stream that broke off from one that ended.
     // begin_stream() does nothing the second time.

@@ -29,7 +29,7 @@ export interface Job extends Ending {
   state: State;
   attempts: number;
   requested: Request;
-  granted: { hosts: string[] | null };
+  granted: { memory_bytes: number | null };
   used: Used;
   tasks: { succeeded: number; failed: number; cancelled: number; unfinished: number };
   running_tasks: number;

@@ -163,7 +163,10 @@ export function activityCharts(activity, cursor) {
     const heights = slots.steps.flatMap((step) => groups.map((group) => sumOf(step, group)));
     const { y, ticks } = axis(unit, Math.max(...heights));
     const values = readings(chart, slots, slot);
-    return card(title, values.map(({ tone, name, text }) => legendEntry(tone, name, text)), frame({
+    // The mean of the latest step would seem to contradict the tiles, which tell of this moment.
+    const hasFigures = isStacked || slot !== null;
+    const legend = values.map(({ tone, name, text }) => legendEntry(tone, name, hasFigures ? text : ""));
+    return card(title, legend, frame({
       label: `${title}: ${values.map(({ name, text }) => `${text} ${name}`).join(", ")}`,
       rows: ticks,
       columns: slots.labels(),

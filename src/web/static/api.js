@@ -18,6 +18,15 @@ export function now() {
   return Date.now() + clockOffsetMs;
 }
 
+let workMs = 0;
+
+/** How long the server has worked for this page since this was last asked. */
+export function takeWorkMs() {
+  const taken = workMs;
+  workMs = 0;
+  return taken;
+}
+
 export class ApiError extends Error {
   /**
    * @param {number} status 0 if nothing answered
@@ -40,6 +49,7 @@ export async function request(path, options) {
   });
   const offsetMs = Date.parse(response.headers.get("Date") ?? "") - Date.now();
   clockOffsetMs = Math.abs(offsetMs) > CLOCK_TOLERANCE_MS ? offsetMs : 0;
+  workMs += Number(/dur=(\d+)/.exec(response.headers.get("Server-Timing") ?? "")?.[1] ?? 0);
   if (response.ok) return response;
   const failure = await response.json().catch(() => ({ error: response.statusText }));
   throw new ApiError(response.status, failure.error);

@@ -76,7 +76,7 @@ export function failure({ cause, exit_code, signal }) {
 export function waitReason({ waiting_for: wait, state }) {
   if (!wait || state === "running" || wait.kind === state) return "";
   if (wait.kind === "resources") return `for ${wait.resource === "cpus" ? "CPUs" : wait.resource}`;
-  if (wait.kind === "dependency") return `for ${wait.jobs.slice(0, 2).join(", ")}${wait.jobs.length > 2 ? ", …" : ""}`;
+  if (wait.kind === "dependency") return `for job ${wait.jobs[0]}${wait.jobs.length > 1 ? " and others" : ""}`;
   return wait.kind.replaceAll("_", " ");
 }
 

@@ -9,15 +9,19 @@ import { badge, card, sentence, table, tile } from "./parts.js";
 /** @param {Details} job */
 export function whyCard({ state, why }) {
   const [verdict, ...rest] = why;
+  // Indented lines list failures, or quote the task's own output. The others run together.
+  const blocks = rest.join("\n").split(/((?:^ {2}.*\n?)+)/m).filter(Boolean);
   return h(`section.card.why.${state}`, { key: "why", "aria-label": "Why" },
     h("p.verdict", {}, sentence(verdict)),
-    // Indented lines list failures, or quote the task's own output.
-    rest.map((line) => (line.startsWith("  ") ? h("p.quoted", {}, line.slice(2)) : h("p", {}, sentence(line)))));
+    blocks.map((block) => (block.startsWith("  ")
+      ? h("p.quoted", {}, block.replace(/^ {2}(\| )?/gm, ""))
+      : h("p", {}, sentence(block)))));
 }
 
 /** @param {Details} job */
 export function jobTiles(job) {
-  const { requested, used: { wall_s, cpu_s, peak_memory_bytes: peak } } = job;
+  const { wall_s, cpu_s, peak_memory_bytes: peak } = job.used;
+  const { requested } = job.attempt_history.at(-1) ?? job;
   const elapsed = elapsedSeconds(job);
   const left = secondsLeft(job);
   const waited = job.started_at
@@ -31,9 +35,11 @@ export function jobTiles(job) {
     tile("Elapsed", elapsed === null ? unknown : format.duration(elapsed),
       waited === null ? `submitted ${format.ago(job.submitted_at)}` : `after waiting ${format.duration(waited)}`),
     left !== null && tile("Time left", format.duration(left), "at its pace so far"),
-    tile("CPUs used", busyCpus === null ? unknown : format.decimal(busyCpus), `of ${requested.cpus} requested`),
+    tile(isWholeArray(job) ? "CPUs used by a task" : "CPUs used",
+      busyCpus === null ? unknown : format.decimal(busyCpus), `of ${requested.cpus} requested`),
     tile("Peak memory", peak ? format.size(peak) : unknown,
-      requested.memory_bytes ? `of ${format.size(requested.memory_bytes)} requested` : "none requested"));
+      requested.memory_bytes ? `of ${format.size(requested.memory_bytes)} requested` : "none requested",
+      requested.memory_bytes && (peak ?? 0) > requested.memory_bytes ? "failed" : "plain"));
 }
 
 /** @param {Details} job */

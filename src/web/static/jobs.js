@@ -18,10 +18,10 @@ const FILTERS = [
 ];
 
 /** @param {Job} job */
-function peakMemory({ used: { peak_memory_bytes: used }, requested: { memory_bytes: whole }, cause }) {
+function peakMemory({ used: { peak_memory_bytes: used }, granted: { memory_bytes: whole } }) {
   if (!used) return "";
   if (!whole) return format.size(used);
-  return meter({ used, granted: 0, whole }, format.size(used), cause === "out_of_memory" ? "failed" : "running");
+  return meter({ used, granted: 0, whole }, format.size(used), used > whole ? "failed" : "running");
 }
 
 /** @param {Job} job */

@@ -3,7 +3,7 @@
 // It polls. Following the events instead would cost more the busier the scheduler is.
 
 /** @import { Page, Shell } from "../types.js" */
-import { ApiError } from "./api.js";
+import { ApiError, takeWorkMs } from "./api.js";
 import { openDialog } from "./dialogs.js";
 import { h, render } from "./dom.js";
 import { jobPage } from "./job.js";
@@ -16,7 +16,7 @@ import { switchTheme } from "./theme.js";
 const REFRESH_MS = 2000;
 const MAX_REFRESH_MS = 30_000;
 
-// A page that is slow to load rests this many times as long, which bounds its share of the server.
+// A page rests this many times as long as the server worked for it, which bounds its share.
 const REST_FACTOR = 20;
 const LATE_ANSWER_MS = 5000;
 const MESSAGE_MS = 6000;
@@ -29,6 +29,7 @@ let pageCount = 0;
 /** @type {ApiError | null} */
 let trouble = null;
 let isLate = false;
+let isDrawing = false;
 let message = "";
 let loading = new AbortController();
 let refreshTimer = 0;
@@ -71,7 +72,7 @@ async function refresh() {
   loading.abort();
   if (document.hidden) return page.rest?.();
   const { signal } = (loading = new AbortController());
-  const startedMs = performance.now();
+  takeWorkMs();
   const lateTimer = setTimeout(() => {
     isLate = true;
     draw();
@@ -79,10 +80,9 @@ async function refresh() {
   const failure = await page.load(signal).then(() => null, (error) => error);
   clearTimeout(lateTimer);
   if (signal.aborted) return;
-  const restMs = failure || isOutage() ? 0 : REST_FACTOR * (performance.now() - startedMs);
+  const restMs = failure || isOutage() ? 0 : REST_FACTOR * takeWorkMs();
   trouble = failure && (failure instanceof ApiError ? failure : new ApiError(0, String(failure)));
   isLate = false;
-  // Whoever answers on this port now is not to be sent the token again.
   if (trouble?.status !== 401) {
     refreshTimer = setTimeout(refresh, Math.min(Math.max(REFRESH_MS, restMs), MAX_REFRESH_MS));
   }
@@ -127,6 +127,17 @@ function content() {
 }
 
 function draw() {
+  // Removing an element that has the focus runs its handlers there and then.
+  if (isDrawing) return queueMicrotask(draw);
+  isDrawing = true;
+  try {
+    drawNow();
+  } finally {
+    isDrawing = false;
+  }
+}
+
+function drawNow() {
   document.title = `${page.title()} · Drover`;
   render(root, h("div", {},
     topBar(),

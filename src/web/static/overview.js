@@ -5,7 +5,7 @@ import { h } from "./dom.js";
 import * as format from "./format.js";
 import { elapsedSeconds, isFinal, isWholeArray, secondsLeft } from "./job-facts.js";
 import { allocationsCard, workersCard } from "./machines.js";
-import { card, choice, empty, jobLink, progress, relativeTime, sentence, table, tile } from "./parts.js";
+import { card, choice, empty, jobLink, meter, progress, relativeTime, sentence, table, tile } from "./parts.js";
 
 const ROWS = 5;
 const PACE_STEPS = 12;
@@ -49,13 +49,21 @@ function timing(job) {
     : `${format.duration(left)} left`;
 }
 
+/** @param {Job} job */
+function progressOf(job) {
+  if (isWholeArray(job)) return progress(job);
+  const whole = job.requested.time_limit_s;
+  if (whole === null || job.attempts > 1) return null;
+  return meter({ used: elapsedSeconds(job) ?? 0, granted: 0, whole }, `limit ${format.duration(whole)}`);
+}
+
 /** @param {Job[]} jobs */
 function runningCard(jobs) {
   return card("Running jobs", h("a", { href: "#/jobs?state=running" }, "All running"), jobs.length === 0
     ? empty("Nothing is running", "`drover submit -- COMMAND` queues a job.")
     : table(["Job", "Progress", "Time>"], jobs.map((job) => ({
       key: job.id,
-      cells: [jobLink(job), isWholeArray(job) ? progress(job) : format.resources(job.requested), timing(job)],
+      cells: [jobLink(job), progressOf(job), timing(job)],
     }))));
 }
 
@@ -130,7 +138,7 @@ export function overviewPage(query, shell) {
       const { status, activity } = data;
       return [
         h("div.heading", {},
-          h("h1", {}, "Overview", h("span.id", {}, ` ${format.printable(status.server.host)}`)),
+          h("h1", {}, "Overview", h("span.remark", {}, format.printable(status.server.host))),
           choice("Period", WINDOWS, span, chooseSpan)),
         ...problems(status),
         tiles(status, activity, new Map(WINDOWS).get(data.span) ?? ""),

@@ -92,7 +92,9 @@ export function meter({ used, granted, whole }, label, tone = "running") {
   const width = (/** @type {number} */ amount) =>
     `width: ${whole > 0 ? Math.min(100, (100 * amount) / whole) : 0}%`;
   return h(`div.meter.${tone}`, {},
-    h("div.bar", {}, h("span.granted", { style: width(granted) }), h("span.used", { style: width(used) })),
+    h("div.bar", {},
+      granted > 0 && h("span.granted", { key: "granted", style: width(granted) }),
+      h("span.used", { style: width(used) })),
     h("span.figure", {}, label));
 }
 

@@ -54,7 +54,7 @@ export function axis(unit, highest) {
  */
 export function frame({ label, rows, columns, drawing, overlay = [], attributes = {} }) {
   return h("div.plot", {}, h("div.area", { role: "img", "aria-label": label, ...attributes },
-    h("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none" },
+    h("svg", { viewBox: "0 0 100 100", preserveAspectRatio: "none", "aria-hidden": "true" },
       h("path.grid", { d: rows.map(({ y }) => `M0 ${y}H100`).join("") }), drawing),
     rows.map(({ y, label: text }) => h("span.row-label", { style: `top: ${y}%` }, text)),
     columns.map(({ x, label: text }) => h("span.column-label", { style: `left: ${x}%` }, text)),

@@ -31,8 +31,9 @@ function cellStyle(cell) {
 /** @param {Details} job */
 function failureGroups({ id, failures }) {
   return failures.length > 0 && h("ul.failures", {}, failures.map((group) => h("li", {},
-    h("span.cause", {}, format.failure(group)), ` ${format.countOf(group.count, "task")}`,
-    group.examples.length > 0 && (group.count > group.examples.length ? ", such as" : ":"),
+    h("span.cause", {}, format.failure(group)),
+    h("span.remark", {},
+      `${format.countOf(group.count, "task")}${group.count > group.examples.length ? ", such as" : ":"}`),
     group.examples.map((index) => h("a", { href: jobAddress(`${id}.${index}`) }, index)))));
 }
 
@@ -67,7 +68,9 @@ export class TaskMapCard {
         onclick: (event) => this.#open(job, map, placeOf(event)),
         onkeydown: (event) => this.#onKey(event, job, map),
       }, map.cells.map((cell, place) =>
-        h(place === this.#cursor ? "i.chosen" : "i", { style: cellStyle(cell), "data-place": place }))),
+        h(place === this.#cursor ? "i.chosen" : "i", {
+          style: cellStyle(cell), "data-place": place, "data-failed": cell.failed === map.tasks_per_cell,
+        }))),
       h("p.footnote", { role: "status" }, this.#caption(map)),
       failureGroups(job));
   }

@@ -24,8 +24,9 @@ export function attemptPlots(attempts) {
       const value = attempt.used[used] ?? soFar;
       return value === null ? [] : [{ attempt, value, limit: attempt.requested[asked] }];
     });
+    if (attempts.length === 1 && attempts[0].requested[asked] === null) return null; // nothing to compare
     const whole = Math.max(...bars.flatMap(({ value, limit }) => [value, limit ?? 0]));
-    return card(title, [legendEntry("running", "used"), legendEntry("grant", word)],
+    return card(title, [legendEntry("running", "used"), legendEntry("mark", word)],
       bars.length === 0 && h("p.footnote", {}, "This is known once the attempt has ended."),
       bars.map(({ attempt, value, limit }) => h("div.attempt-bar", {},
         h("span", {}, `Attempt ${attempt.number}`),
