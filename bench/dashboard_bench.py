@@ -1,0 +1,124 @@
+"""What an open dashboard costs the dispatch rate, and how it does with a long history.
+
+The page is open in Chromium on the same machine, so its drawing counts too. The differences are
+smaller than a virtual machine drifts in a minute, so short arrays take turns.
+"""
+
+import json
+import shutil
+import statistics
+import subprocess
+import time
+import urllib.request
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rig import Figure, Instance, Rig, seconds_taken, spread
+
+TASKS = 8000
+TURNS_PER_ROUND = 3
+SETTLING_S = 1
+HISTORY_JOBS = 1_000_000
+JOBS_PER_SUBMISSION = 100_000
+
+CLOSED = "closed"
+PAGES = {CLOSED: "", "the overview": "#/", "the array's page": "#/jobs/{id}"}
+SEARCHES = {
+    "the first page": "",
+    "a page from the middle": f"before={HISTORY_JOBS // 2}",
+    "a common name": "search=sample",
+    "a name that only the oldest has": "search=needle",
+    "a state that none is in": "state=failed",
+}
+
+
+def prepare(prefix: Path) -> None:
+    checkout = Path(__file__).resolve().parents[1]
+    subprocess.run([checkout / "scripts" / "install-node-packages"], check=True)
+    playwright = Path("node_modules", "playwright-core")
+    shutil.copytree(checkout / playwright, prefix / playwright)
+    for name in ("package.json", "tests/browser/browser.js", "bench/dashboard_viewer.js"):
+        shutil.copy(checkout / name, prefix)
+
+
+@contextmanager
+def web_server(drover: Instance) -> Iterator[dict[str, str]]:
+    with subprocess.Popen([drover.prefix / "bin" / "drover", "web", "--json"], env=drover.env,
+                          stdout=subprocess.PIPE) as process:
+        assert process.stdout
+        try:
+            yield json.loads(process.stdout.readline())
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def viewer(drover: Instance) -> Iterator[Callable[[str], int]]:
+    with subprocess.Popen([shutil.which("node") or "node", drover.prefix / "dashboard_viewer.js"],
+                          env=drover.env, text=True,
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        def go_to(address: str) -> int:
+            assert process.stdin and process.stdout
+            print(address, file=process.stdin, flush=True)
+            return int(process.stdout.readline())
+
+        yield go_to
+
+
+def dispatch_rates(rig: Rig) -> Iterator[Figure]:
+    times_s: dict[str, list[float]] = {name: [] for name in PAGES}
+    with rig.drover() as drover, web_server(drover) as web, viewer(drover) as go_to:
+        for _ in range(rig.rounds * TURNS_PER_ROUND):
+            for name, place in PAGES.items():
+                job = int(drover("submit", "--hold", "--array", f"1-{TASKS}",
+                                 "--output", "/dev/null", "--", "/bin/true"))
+                if place:
+                    go_to(web["url"] + place.format(id=job))
+                time.sleep(SETTLING_S)
+                times_s[name].append(
+                    seconds_taken(lambda: (drover("release", job), drover("wait", job))))
+                assert (go_to("about:blank") > 0) == bool(place), "the page was not live"
+    for name in PAGES:
+        if name != CLOSED:
+            ratios = [closed / other for closed, other in zip(times_s[CLOSED], times_s[name])]
+            yield Figure(f"Rate of empty tasks with {name} open, against none", spread(ratios),
+                         "at least 0.95", statistics.median(ratios) >= 0.95)
+
+
+def full_page(web: dict[str, str], query: str) -> list[Any]:
+    """As the dashboard does, it goes on while a page comes back short."""
+    jobs: list[Any] = []
+    place = ""
+    while len(jobs) < 50:
+        request = urllib.request.Request(f"{web['api']}/jobs?{query}{place}",
+                                         headers={"Authorization": f"Bearer {web['token']}"})
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(request) as reply:
+            page = json.load(reply)
+        jobs += page["jobs"]
+        if page["next_before"] is None:
+            break
+        place = f"&before={page['next_before']}"
+    return jobs
+
+
+def searches(rig: Rig) -> Iterator[Figure]:
+    with rig.drover() as drover, web_server(drover) as web:
+        drover("submit", "--name", "needle", "--hold", "--", "/bin/true")
+        (drover.work / "jobs.jsonl").write_text("".join(
+            json.dumps({"name": f"sample-{number}", "command": ["/bin/true"]}) + "\n"
+            for number in range(JOBS_PER_SUBMISSION)))
+        for _ in range(HISTORY_JOBS // JOBS_PER_SUBMISSION):
+            drover("submit", "--hold", "--jobs", "jobs.jsonl")
+            drover("cancel", "--all")
+        assert [job["id"] for job in full_page(web, "search=needle")] == [1]
+        for what, query in SEARCHES.items():
+            times_ms = [1000 * seconds_taken(lambda: full_page(web, query))
+                        for _ in range(rig.rounds)]
+            yield Figure(f"Listing among {HISTORY_JOBS:,} jobs, ms: {what}", spread(times_ms, 0))
+
+
+def measure(rig: Rig) -> Iterator[Figure]:
+    yield from dispatch_rates(rig)
+    yield from searches(rig)
