@@ -2,7 +2,7 @@
 # Debian packages.
 find_package(Threads REQUIRED)
 
-foreach(header fmt/core.h msgpack.hpp toml++/toml.h nlohmann/json.hpp sqlite3.h
+foreach(header fmt/core.h msgpack.hpp toml++/toml.h nlohmann/json.hpp sqlite3.h openssl/ssl.h
                boost/beast/http/parser.hpp)
   string(MAKE_C_IDENTIFIER "DROVER_INCLUDE_${header}" variable)
   find_path(${variable} ${header} REQUIRED)
@@ -11,3 +11,5 @@ endforeach()
 add_compile_definitions(MSGPACK_NO_BOOST)
 
 find_library(DROVER_SQLITE_ARCHIVE libsqlite3.a REQUIRED)
+find_library(DROVER_SSL_ARCHIVE libssl.a REQUIRED)
+find_library(DROVER_CRYPTO_ARCHIVE libcrypto.a REQUIRED)

@@ -27,6 +27,8 @@ drover_layer(drmaa client dialects views)
 
 target_compile_definitions(drover_base PUBLIC DROVER_VERSION="${PROJECT_VERSION}")
 target_link_libraries(drover_store PRIVATE ${DROVER_SQLITE_ARCHIVE} Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(drover_wire PRIVATE ${DROVER_SSL_ARCHIVE} ${DROVER_CRYPTO_ARCHIVE}
+                                          Threads::Threads ${CMAKE_DL_LIBS})
 
 # It alone sees fmt's implementation.
 set_source_files_properties(base/format.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -44,11 +44,15 @@ int main(int argc, char** argv) {
     if (role == "--role=worker" && arguments.size() > 1)
         return run_worker(StateDirectory(arguments[1]));
     if (role == "--role=server" && arguments.size() > 1) {
+        const auto listen = std::find(arguments.begin(), arguments.end() - 1, listen_flag) + 1;
         return run_server_daemon(
             StateDirectory(arguments[1]),
-            {.automatic = has(automatic_start_flag), .take_over = has(take_over_flag)});
+            {.automatic = has(automatic_start_flag),
+             .take_over = has(take_over_flag),
+             .listen = listen != arguments.end() ? std::optional(*listen) : std::nullopt});
     }
-    return cli::run(arguments, [](const StateDirectory& directory, bool take_over) {
-        run_server_in_foreground(directory, {.take_over = take_over});
-    });
+    if (role == remote_worker_role_flag) {
+        return cli::run(std::span(arguments).subspan(1), {.run_worker = run_remote_worker_daemon});
+    }
+    return cli::run(arguments, {run_server_in_foreground, run_remote_worker});
 }

@@ -36,7 +36,7 @@ const Command* take_command(const std::vector<Command>& commands,
            nearest.empty() ? "; `drover --help` lists them" : nearest);
 }
 
-int run_command(std::span<const std::string> words, const ForegroundServer& foreground_server) {
+int run_command(std::span<const std::string> words, const Roles& roles) {
     if (words.empty()) refuse("a command is missing; `drover --help` lists them");
     if (words.front() == "--version") {
         print(format("drover {}\n", drover_version));
@@ -50,9 +50,8 @@ int run_command(std::span<const std::string> words, const ForegroundServer& fore
         print(overview_help(commands));
         return 0;
     }
-    const Invocation invocation{command->name,
-                                parse_arguments(command->options, words, command->operand_rule),
-                                &foreground_server};
+    const Invocation invocation{
+        command->name, parse_arguments(command->options, words, command->operand_rule), &roles};
     if (!wants_help && !invocation.has("--help")) return command->run(invocation);
     print(command_help(*command));
     return 0;
@@ -60,9 +59,9 @@ int run_command(std::span<const std::string> words, const ForegroundServer& fore
 
 }  // namespace
 
-int run(std::span<const std::string> arguments, const ForegroundServer& foreground_server) {
+int run(std::span<const std::string> arguments, const Roles& roles) {
     try {
-        return run_command(arguments, foreground_server);
+        return run_command(arguments, roles);
     } catch (const std::exception& failure) {
         tell(failure.what());
         return exit_refused;

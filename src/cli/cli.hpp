@@ -8,6 +8,6 @@
 namespace drover::cli {
 
 // The `drover` command. `arguments` follow the program's name.
-int run(std::span<const std::string> arguments, const ForegroundServer& foreground_server);
+int run(std::span<const std::string> arguments, const Roles& roles);
 
 }  // namespace drover::cli

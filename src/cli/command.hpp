@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "client/client.hpp"
+#include "config/launch.hpp"
 #include "dialects/options.hpp"
 
 namespace drover::cli {
@@ -15,13 +16,16 @@ namespace drover::cli {
 inline constexpr int exit_unsuccessful = 1;  // a job did not succeed
 inline constexpr int exit_refused = 2;
 
-// Given by main.cpp, since a front end does not include the server.
-using ForegroundServer = std::function<void(const StateDirectory&, bool take_over)>;
+// Given by main.cpp, since a front end includes neither the server nor the worker.
+struct Roles {
+    void (*run_server)(const StateDirectory&, const ServerOptions&) = nullptr;
+    void (*run_worker)(const RemoteWorkerOptions&) = nullptr;
+};
 
 struct Invocation {
     std::string_view command;
     ParsedArguments arguments;
-    const ForegroundServer* foreground_server = nullptr;
+    const Roles* roles = nullptr;
 
     [[nodiscard]] bool has(std::string_view option) const { return value(option).has_value(); }
     [[nodiscard]] bool wants_json() const { return has("--json"); }
@@ -64,6 +68,7 @@ std::vector<Command> control_commands();
 std::vector<Command> alter_commands();
 std::vector<Command> doctor_commands();
 std::vector<Command> server_commands();
+std::vector<Command> worker_commands();
 std::vector<Command> env_commands();
 
 std::vector<Command> all_commands();

@@ -114,12 +114,13 @@ int status(const Invocation& invocation) {
         return 0;
     }
     std::string text = format(
-        "Server: process {} on {}, since {}\nState:  {}\nJobs:   {} unfinished, with {} running "
+        "Server: process {} on {}{}, since {}\nState:  {}\nJobs:   {} unfinished, with {} running "
         "and {} not "
         "started\n\n",
-        server.pid, printable(server.host), format_time(server.started_at),
-        printable(client.directory().path()), server.unfinished_jobs,
-        count_of(server.running_tasks, "task"), server.unfinished_tasks - server.running_tasks);
+        server.pid, printable(server.host), server.listen ? ", listening on " + *server.listen : "",
+        format_time(server.started_at), printable(client.directory().path()),
+        server.unfinished_jobs, count_of(server.running_tasks, "task"),
+        server.unfinished_tasks - server.running_tasks);
     text +=
         server.workers.empty() ? "No worker is connected.\n" : views::workers_text(server.workers);
     for (const std::string& problem : server.problems)

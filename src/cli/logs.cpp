@@ -22,6 +22,10 @@ int show_logs(const Invocation& invocation) {
                     format_target(target)));
         status = exit_unsuccessful;
     };
+    options.on_out_of_reach = [&](const std::string& sentence) {
+        tell(sentence);
+        status = exit_unsuccessful;
+    };
     if (invocation.has("--stdout")) options.error_sink = -1;
     if (invocation.has("--stderr")) {
         options.output_sink = -1;

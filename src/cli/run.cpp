@@ -92,7 +92,8 @@ int run_job(const Invocation& invocation) {
     });
     try {
         if (::isatty(STDERR_FILENO) == 1) tell_if_slow_to_start(client, target);
-        relay_output(client, target, {.follow = true, .discards_spool = true});
+        relay_output(client, target,
+                     {.follow = true, .discards_spool = true, .on_out_of_reach = tell});
     } catch (const Error& error) {
         if (error.error_number() != EPIPE) throw;
         signal = SIGPIPE;

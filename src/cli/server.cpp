@@ -2,6 +2,7 @@
 #include "base/clock.hpp"
 #include "base/daemon.hpp"
 #include "base/files.hpp"
+#include "base/host_port.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
 #include "cli/output.hpp"
@@ -14,12 +15,13 @@ namespace {
 constexpr DurationMs exit_patience_ms = 15'000;
 constexpr DurationMs exit_check_interval_ms = 5;
 
-void launch_server(const StateDirectory& directory, bool take_over) {
+void launch_server(const StateDirectory& directory, const ServerOptions& options) {
     if (directory.runs_this_job()) {
         refuse("a server started from inside one of its own jobs would end with that job");
     }
     std::vector<std::string> command_line = server_command_line(directory);
-    if (take_over) command_line.emplace_back(take_over_flag);
+    if (options.take_over) command_line.emplace_back(take_over_flag);
+    if (options.listen) command_line.insert(command_line.end(), {listen_flag, *options.listen});
     start_daemon(executable_path(), command_line);
 }
 
@@ -34,14 +36,29 @@ void await_exit(const RoleState& role) {
 int start_server(const Invocation& invocation) {
     invocation.require_no_operands();
     const StateDirectory directory = StateDirectory::from_environment();
+    const ServerOptions options{.take_over = invocation.has("--take-over"),
+                                .listen = invocation.value("--listen")};
+    if (options.listen && *options.listen != no_listening) {
+        at_place("--listen", [&] { parse_host_port(*options.listen); });
+    }
     if (invocation.has("--foreground")) {
-        (*invocation.foreground_server)(directory, invocation.has("--take-over"));
+        invocation.roles->run_server(directory, options);
         return 0;
     }
-    const bool was_running = read_role(directory, server_role).status == RoleStatus::held_here;
-    if (!was_running) launch_server(directory, invocation.has("--take-over"));
-    print(format("The server is {}running (process {}).\n", was_running ? "already " : "",
-                 Client().status().pid));
+    const RoleStatus role = read_role(directory, server_role).status;
+    const bool was_running =
+        role == RoleStatus::held_here || (role == RoleStatus::held_elsewhere && !options.take_over);
+    if (!was_running) launch_server(directory, options);
+    Client client;
+    if (options.listen) client.listen(*options.listen);
+    const ServerStatus server = client.status();
+    print(format("The server is {}running (process {}{}).\n", was_running ? "already " : "",
+                 server.pid, server.host == host_name() ? "" : " on " + printable(server.host)));
+    if (server.listen) {
+        print(format("It listens on {}; its access file is {}.\n", *server.listen,
+                     printable(directory.file(StateDirectory::access_name))));
+    }
+    for (const std::string& problem : server.problems) tell(problem);
     return 0;
 }
 
@@ -56,7 +73,7 @@ int stop_server(const Invocation& invocation) {
         return 0;
     }
     // Only a server can end jobs, and only a clean stop keeps the worker from starting one again.
-    if (role != RoleStatus::held_here) launch_server(directory, false);
+    if (role == RoleStatus::vacant || role == RoleStatus::abandoned) launch_server(directory, {});
 
     Client client({.may_start_server = false});
     const ServerStatus before = client.status();
@@ -89,10 +106,13 @@ std::vector<Command> server_commands() {
          .summary = "start the server now",
          .description =
              "Starts the server. Any other command does so too, unless auto_start is off in\n"
-             "config.toml.",
-         .examples = {"drover server start", "drover server start --foreground"},
+             "config.toml. With --listen, workers and commands on other hosts can reach it, and\n"
+             "later servers listen too, until --listen off.",
+         .examples = {"drover server start", "drover server start --listen :0",
+                      "drover server start --foreground"},
          .options = {{"--foreground", "",
                       "stay attached and log to standard error, as a service does"},
+                     {"--listen", "HOST:PORT", "open a port; :0 is any port on every interface"},
                      {"--take-over", "", "replace a server whose host is gone"}},
          .run = start_server},
         {.name = "server stop",

@@ -10,9 +10,9 @@ namespace drover {
 
 bool Channel::send(std::string_view payload) {
     std::string frame;
-    append_frame(frame, payload);
+    transport_.pack_frame(payload, frame);
     for (std::string_view rest = frame; !rest.empty();) {
-        const ssize_t count = ::send(socket_.get(), rest.data(), rest.size(), MSG_NOSIGNAL);
+        const ssize_t count = ::send(descriptor(), rest.data(), rest.size(), MSG_NOSIGNAL);
         if (count >= 0) {
             rest.remove_prefix(static_cast<std::size_t>(count));
         } else if (errno != EINTR) {
@@ -27,12 +27,12 @@ std::optional<std::string_view> Channel::receive(const Interrupt& interrupt) {
         if (const auto frame = reader_.next()) return frame;
         if (interrupt.descriptor >= 0) {
             std::array<pollfd, 2> ready{
-                {{socket_.get(), POLLIN, 0}, {interrupt.descriptor, POLLIN, 0}}};
+                {{descriptor(), POLLIN, 0}, {interrupt.descriptor, POLLIN, 0}}};
             if (::poll(ready.data(), ready.size(), -1) < 0) continue;
             if (ready[1].revents != 0) interrupt.handle();
             if (ready[0].revents == 0) continue;
         }
-        if (reader_.fill_from(socket_.get()) == FrameReader::Fill::closed) return std::nullopt;
+        if (fill() == FrameReader::Fill::closed) return std::nullopt;
     }
 }
 

@@ -183,8 +183,16 @@ void Client::change_engine(EngineRequest request) {
     call(request);
 }
 
-void Client::stop_workers(std::vector<WorkerId> workers) {
-    call(StopWorkersRequest{std::move(workers)});
+void Client::stop_workers(const StopWorkersRequest& request) {
+    call(request);
+}
+
+void Client::listen(const std::string& address) {
+    call(ListenRequest{address});
+}
+
+FilePiece Client::read_file(const ReadFileRequest& request) {
+    return call(request);
 }
 
 }  // namespace drover

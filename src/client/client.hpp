@@ -18,7 +18,8 @@ namespace drover {
 
 struct ClientOptions {
     StateDirectory directory = StateDirectory::from_environment();
-    std::string executable;  // starts the server; empty is this program
+    std::string executable;   // starts the server; empty is this program
+    std::string access_path;  // of a server whose state directory is not on this machine
 
     bool may_start_server = true;
     // Whether a server that is stopped on purpose after the first call is started again. Otherwise
@@ -68,7 +69,9 @@ public:
     ServerStatus status();
     void stop_server(bool end_jobs);
     void change_engine(EngineRequest request);
-    void stop_workers(std::vector<WorkerId> workers);
+    void stop_workers(const StopWorkersRequest& request);
+    void listen(const std::string& address);
+    FilePiece read_file(const ReadFileRequest& request);
 
     [[nodiscard]] const StateDirectory& directory() const { return options_.directory; }
     void set_interrupt(int descriptor, std::function<void()> handle) {
@@ -86,11 +89,13 @@ private:
     typename Request::Reply call(const Request& request, bool endless_patience = false);
     std::string_view exchange(std::string_view request, bool endless_patience);
     std::optional<Channel> try_to_connect();
+    std::optional<Transport> dial_server(const std::string& access_path);
     bool may_start_server_now(bool endless_patience);
 
     ClientOptions options_;
     std::optional<Channel> channel_;
-    std::string store_uuid_;  // from the first welcome
+    std::string store_uuid_;        // from the first welcome
+    std::string why_out_of_reach_;  // after a failure to reach a server on another host
 };
 
 }  // namespace drover

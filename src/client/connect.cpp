@@ -18,12 +18,54 @@ constexpr DurationMs connect_patience_ms = 60'000;
 constexpr DurationMs first_connect_pause_ms = 2;
 constexpr DurationMs max_connect_pause_ms = 500;
 
+// Long enough for a crashed server's worker to start another, and for a file server to show it.
+constexpr DurationMs other_host_patience_ms = 5000;
+
+// The variable is set in the jobs of a worker that was started with such a copy.
+std::optional<std::string> copied_access_path(const ClientOptions& options) {
+    if (!options.access_path.empty()) return options.access_path;
+    return options.directory.runs_this_job() ? environment_value("DROVER_ACCESS") : std::nullopt;
+}
+
+[[noreturn]] void fail_to_reach(const StateDirectory& directory, const std::string& reason) {
+    const ProcessIdentity server = read_role(directory, server_role).holder;
+    if (server.host.empty()) fail(ErrorKind::unavailable, "cannot reach the server ({})", reason);
+    fail(ErrorKind::unavailable,
+         "the server for {} is on {} (process {}), out of reach ({}); use Drover there{}, or if "
+         "that host is gone, run `drover server start --take-over`",
+         directory.path(), server.host, server.pid, reason,
+         reason == not_listening ? ", where `drover server start --listen :0` lets other hosts in"
+                                 : "");
+}
+
 }  // namespace
 
+std::optional<Transport> Client::dial_server(const std::string& access_path) {
+    Access access;
+    try {
+        if (path_exists(access_path)) access = read_access(access_path);
+    } catch (const Error& error) {
+        why_out_of_reach_ = error.what();
+        return std::nullopt;
+    }
+    Dialed dialed = dial(access, dial_patience_ms, options_.interrupt);
+    if (!dialed.transport) why_out_of_reach_ = std::move(dialed.account);
+    return std::move(dialed.transport);
+}
+
 std::optional<Channel> Client::try_to_connect() {
-    Fd socket = connect_in(directory().path(), StateDirectory::socket_name);
-    if (!socket) return std::nullopt;
-    Channel channel(std::move(socket));
+    why_out_of_reach_.clear();
+    std::optional<Transport> transport;
+    if (const auto copy = copied_access_path(options_)) {
+        if (store_uuid_.empty()) read_access(*copy);  // waiting would not mend it
+        transport = dial_server(*copy);
+    } else if (read_role(directory(), server_role).status == RoleStatus::held_elsewhere) {
+        transport = dial_server(directory().file(StateDirectory::access_name));
+    } else if (Fd socket = connect_in(directory().path(), StateDirectory::socket_name)) {
+        transport.emplace(std::move(socket));
+    }
+    if (!transport) return std::nullopt;
+    Channel channel(std::move(*transport));
     if (!channel.send(encode(Greeting{protocol_version, PeerKind::client}))) return std::nullopt;
     const auto frame = channel.receive(options_.interrupt);
     if (!frame) return std::nullopt;
@@ -41,12 +83,13 @@ std::optional<Channel> Client::try_to_connect() {
 
 // False if one may come by other means; throws if none will.
 bool Client::may_start_server_now(bool endless_patience) {
+    if (copied_access_path(options_)) return false;
     const bool has_connected = !store_uuid_.empty();
     if (has_connected && !path_exists(directory().file(StateDirectory::store_name))) {
         fail(ErrorKind::unavailable, "the store in {} has been deleted", directory().path());
     }
     const RoleStatus role = read_role(directory(), server_role).status;
-    if (role == RoleStatus::held_here) return false;
+    if (role == RoleStatus::held_here || role == RoleStatus::held_elsewhere) return false;
     if (!options_.may_start_server) {
         fail(ErrorKind::unavailable, "no server is running for {}", directory().path());
     }
@@ -68,7 +111,8 @@ bool Client::may_start_server_now(bool endless_patience) {
 }
 
 Channel Client::open_channel(bool endless_patience) {
-    const DurationMs deadline = steady_clock_ms() + connect_patience_ms;
+    const DurationMs began_at_ms = steady_clock_ms();
+    const bool expects_server = !store_uuid_.empty() || directory().runs_this_job();
     for (DurationMs pause = first_connect_pause_ms;;
          pause = std::min(2 * pause, max_connect_pause_ms)) {
         if (auto channel = try_to_connect()) return std::move(*channel);
@@ -79,7 +123,13 @@ Channel Client::open_channel(bool endless_patience) {
                          command_line);
             if (auto channel = try_to_connect()) return std::move(*channel);
         }
-        if (!endless_patience && steady_clock_ms() > deadline) {
+        const DurationMs waited_ms = steady_clock_ms() - began_at_ms;
+        if (!why_out_of_reach_.empty() && !expects_server &&
+            (waited_ms > other_host_patience_ms || why_out_of_reach_ == not_listening)) {
+            fail_to_reach(directory(), why_out_of_reach_);
+        }
+        if (!endless_patience && waited_ms > connect_patience_ms) {
+            if (!why_out_of_reach_.empty()) fail_to_reach(directory(), why_out_of_reach_);
             fail(ErrorKind::unavailable,
                  "no server has answered for a minute; see {}, or run `drover server start`",
                  directory().file("server.log"));

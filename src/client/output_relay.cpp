@@ -5,15 +5,16 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
 #include <chrono>
 #include <condition_variable>
 #include <csignal>
 #include <mutex>
 #include <thread>
-#include <utility>
 
+#include "base/clock.hpp"
 #include "base/files.hpp"
+#include "base/process.hpp"
+#include "base/text.hpp"
 #include "model/placeholders.hpp"
 
 namespace drover {
@@ -22,18 +23,76 @@ namespace {
 // Polling, since no notification reaches across a network file system.
 constexpr std::chrono::milliseconds min_tail_pause{5};
 constexpr std::chrono::milliseconds max_tail_pause{200};
-constexpr std::size_t tail_chunk_bytes = 64 * kibibyte;
 constexpr std::size_t rewrite_check_bytes = 256;
-constexpr off_t discard_step_bytes = 4 * mebibyte;
+constexpr std::uint64_t discard_step_bytes = 4 * mebibyte;
 
 // File times come from a clock that lags by up to this much.
 constexpr DurationMs file_time_lag_ms = 10;
-constexpr std::int64_t ns_per_ms = 1'000'000;
 
-bool copy_all_new_bytes(std::vector<FileTail>& tails, TimeMs changed_since = 0) {
+// By then a task has emptied any older file, and a file server's clock no longer matters.
+constexpr DurationMs older_file_patience_ms = 3000;
+
+// How often a follower checks whether the task has moved on to another worker.
+constexpr DurationMs placement_check_ms = 1000;
+
+constexpr DurationMs busy_worker_pause_ms = 100;
+constexpr int max_asks_of_busy_worker = 100;
+
+bool copy_all_new_bytes(std::vector<FileTail>& tails, const FileTail::Pass& pass) {
     bool any = false;
-    for (FileTail& tail : tails) any = tail.copy_new_bytes(changed_since) || any;
+    for (FileTail& tail : tails) any = tail.copy_new_bytes(pass) || any;
     return any;
+}
+
+// Without the state directory, even a task on this machine has its output where only its worker
+// knows.
+bool ran_elsewhere(const Attempt& attempt) {
+    if (attempt.placements.empty()) return false;
+    return attempt.placements.front().host != host_name() || environment_value("DROVER_ACCESS");
+}
+
+FileReader reader_on(Client& client, WorkerId worker) {
+    return [&client, worker](const FileQuery& query) {
+        FilePiece piece = client.read_file({worker, query});
+        for (int asks = 1; piece.status == FileStatus::busy && asks < max_asks_of_busy_worker;
+             ++asks) {
+            sleep_ms(busy_worker_pause_ms);
+            piece = client.read_file({worker, query});
+        }
+        return piece;
+    };
+}
+
+// NFS remembers that a name was missing until it sees its directory change, and opening the
+// directory makes it look.
+void look_again_for(const std::string& path) {
+    for (std::size_t end = 0; (end = path.find('/', end + 1)) != std::string::npos;) {
+        const Fd opened(::open(path.substr(0, end).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    }
+}
+
+// Repeats `copy` on a thread of its own while `block` runs, less often while it finds nothing new.
+// If a sink is closed, the process gets SIGPIPE, as it would have had it written there itself.
+void copy_while(const std::function<bool()>& copy, const std::function<void()>& block) {
+    std::exception_ptr failure;
+    {
+        const std::jthread copier([&](const std::stop_token& stop) {
+            std::mutex mutex;
+            std::condition_variable_any wake;
+            std::unique_lock lock(mutex);
+            try {
+                for (auto pause = min_tail_pause; !stop.stop_requested();) {
+                    pause = copy() ? min_tail_pause : std::min(2 * pause, max_tail_pause);
+                    wake.wait_for(lock, stop, pause, [] { return false; });
+                }
+            } catch (const Error& error) {
+                failure = std::current_exception();
+                if (error.error_number() == EPIPE) ::kill(::getpid(), SIGPIPE);
+            }
+        });
+        block();
+    }
+    if (failure) std::rethrow_exception(failure);
 }
 
 class TaskRelay {
@@ -49,7 +108,7 @@ public:
         if (!latest && follows) {
             // Until then the file may be an older one of the same name.
             client_->wait({.targets = {target}, .until_started = true});
-            latest = client_->tasks({job_->id, task.index, 1}).tasks.at(0).latest;
+            latest = latest_attempt(*client_, task.index);
         }
         const bool never_ran = latest && latest->result && latest->number() == 1 &&
                                spec.retries == 0 &&
@@ -57,19 +116,77 @@ public:
         if (!latest || never_ran) return;
         aim_at(task_paths(spec, task_values(spec, job_->id, task.index, task.line)));
         if (follows) {
-            copy_while(tails_, latest->started_at.value_or(0),
-                       [&] { client_->wait({.targets = {target}}); });
-        } else {
-            copy_all_new_bytes(tails_);
+            follow(target, task.index, *latest);
+            latest = latest_attempt(*client_, task.index).value_or(*latest);
         }
-        for (const FileTail& tail : tails_) {
-            if (tail.has_discarded()) ::unlink(tail.path().c_str());
-            if (options_->on_missing_file && !path_exists(tail.path()))
-                options_->on_missing_file(tail.path());
-        }
+        for (FileTail& tail : tails_) copy_rest(tail, *latest);
     }
 
 private:
+    std::optional<Attempt> latest_attempt(Client& client, TaskIndex index) const {
+        return client.tasks({job_->id, index, 1}).tasks.at(0).latest;
+    }
+
+    void follow(const Target& target, TaskIndex index, const Attempt& attempt) {
+        const DurationMs began_at_ms = steady_clock_ms();
+        // A task counts as started a moment before it has emptied an older file of the same name.
+        const auto changed_since = [&] {
+            const bool is_early = steady_clock_ms() < began_at_ms + older_file_patience_ms;
+            return is_early ? attempt.started_at.value_or(0) - file_time_lag_ms : 0;
+        };
+        if (!ran_elsewhere(attempt)) {
+            return copy_while(
+                [&] { return copy_all_new_bytes(tails_, {.changed_since = changed_since()}); },
+                [&] { client_->wait({.targets = {target}}); });
+        }
+        Pipe following = make_pipe();
+        Client asker = client_->sibling();
+        asker.set_interrupt(following.reader.get(),
+                            [] { fail(ErrorKind::unavailable, "the task has ended"); });
+        WorkerId worker = attempt.worker;
+        DurationMs checked_at_ms = began_at_ms;
+        const auto copy = [&] {
+            try {
+                if (steady_clock_ms() >= checked_at_ms + placement_check_ms) {
+                    checked_at_ms = steady_clock_ms();
+                    worker = latest_attempt(asker, index).value_or(attempt).worker;
+                }
+                return copy_all_new_bytes(tails_, {reader_on(asker, worker), changed_since()});
+            } catch (const Error& error) {
+                // The wait for the task outlasts a server's absence, or says why it cannot.
+                if (error.kind() != ErrorKind::unavailable) throw;
+                return false;
+            }
+        };
+        copy_while(copy, [&] {
+            const Fd closed_at_the_end = std::move(following.writer);
+            client_->wait({.targets = {target}});
+        });
+    }
+
+    // From the task's own machine if its worker is still there, and otherwise from this one.
+    void copy_rest(FileTail& tail, const Attempt& attempt) const {
+        const bool is_remote = ran_elsewhere(attempt);
+        if (is_remote) {
+            tail.copy_new_bytes({.read = reader_on(*client_, attempt.worker),
+                                 .is_last = attempt.result && options_->discards_spool});
+        }
+        const FileStatus there = is_remote ? tail.status() : FileStatus::missing;
+        if (there != FileStatus::present) {
+            if (is_remote) look_again_for(tail.path());
+            tail.copy_new_bytes({.is_second_source = is_remote});
+        }
+        if (tail.has_discarded()) ::unlink(tail.path().c_str());
+        if (tail.status() != FileStatus::missing) return;
+        if (there == FileStatus::missing) {
+            if (options_->on_missing_file) options_->on_missing_file(tail.path());
+        } else if (options_->on_out_of_reach) {
+            options_->on_out_of_reach(
+                format("{} is not on this machine, and the worker on {} is not there to read it",
+                       printable(tail.path()), printable(attempt.placements.front().host)));
+        }
+    }
+
     // A file that the previous task also wrote is read on, and not shown twice.
     void aim_at(const TaskPaths& paths) {
         const bool share_a_file = paths.output.path == paths.error.path ||
@@ -101,80 +218,43 @@ private:
 
 }  // namespace
 
-// Its size does not tell: by now it may have grown past the offset again.
-bool FileTail::has_been_rewritten(int file) const {
-    std::string there(last_bytes_.size(), '\0');
-    const auto size = static_cast<ssize_t>(there.size());
-    return ::pread(file, there.data(), there.size(), offset_ - size) != size ||
-           there != last_bytes_;
-}
-
-bool FileTail::copy_new_bytes(TimeMs changed_since) {
-    struct stat status{};
-    // Opening a FIFO would take bytes that are meant for its real reader.
-    if (::stat(path_.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return false;
-    if (status.st_mtim.tv_sec * ms_per_s + status.st_mtim.tv_nsec / ns_per_ms < changed_since)
-        return false;
-    const Fd file(::open(path_.c_str(), (discard_ ? O_RDWR : O_RDONLY) | O_NONBLOCK | O_CLOEXEC));
-    if (!file || ::fstat(file.get(), &status) != 0) fail_system("cannot read {}", path_);
-    if (struct stat sink{}; ::fstat(sink_, &sink) == 0 && sink.st_dev == status.st_dev &&
-                            sink.st_ino == status.st_ino) {
+bool FileTail::copy_new_bytes(const Pass& pass) {
+    struct stat file{};
+    if (struct stat sink{}; ::stat(path().c_str(), &file) == 0 && ::fstat(sink_, &sink) == 0 &&
+                            sink.st_dev == file.st_dev && sink.st_ino == file.st_ino) {
+        status_ = FileStatus::present;
         return false;  // it is there already, and copying would never end
     }
-    if (has_been_rewritten(file.get())) {
-        offset_ = 0;
-        last_bytes_.clear();
+    query_.changed_since = pass.changed_since;
+    query_.is_last = pass.is_last;
+    std::optional<std::uint64_t> end;  // as it was at first, since it may grow without end
+    for (bool any = false;; any = true) {
+        const FilePiece piece = pass.read(query_);
+        status_ = piece.status;
+        if (status_ == FileStatus::unreadable) fail(ErrorKind::system, "{}", piece.problem);
+        if (status_ != FileStatus::present) return any;
+        if (pass.is_second_source && piece.offset < query_.offset) return any;
+        pass_on(piece);
+        if (piece.bytes.empty()) return any;
+        if (!end) end = piece.file_bytes;
+        if (query_.offset >= *end && !pass.is_last) return true;
     }
-    if (const auto bytes = std::exchange(first_copy_bytes_, std::nullopt)) {
-        offset_ = std::max<off_t>(status.st_size - static_cast<off_t>(*bytes), 0);
-    }
-    const off_t start = offset_;
-    std::array<char, tail_chunk_bytes> chunk;
-    while (offset_ < status.st_size) {
-        const ssize_t count = ::pread(file.get(), chunk.data(), chunk.size(), offset_);
-        if (count < 0) fail_system("cannot read {}", path_);
-        if (count == 0) break;
-        if (!write_all(sink_, {chunk.data(), static_cast<std::size_t>(count)})) {
-            fail_system("cannot pass on the output");
-        }
-        offset_ += count;
-        const auto kept_bytes = std::min(static_cast<std::size_t>(count), rewrite_check_bytes);
-        last_bytes_.assign(chunk.data() + count - kept_bytes, kept_bytes);
-        if (discard_ && offset_ - discarded_bytes_ > 2 * discard_step_bytes) {
-            discarded_bytes_ += discard_step_bytes;
-            ::fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
-                        discarded_bytes_);
-        }
-    }
-    return offset_ > start;
 }
 
-void copy_while(std::vector<FileTail>& tails, TimeMs started_at,
-                const std::function<void()>& block) {
-    // A task counts as started a moment before it has emptied an older file of the same name.
-    const TimeMs changed_since = started_at - file_time_lag_ms;
-    std::exception_ptr failure;
-    {
-        const std::jthread copier([&](const std::stop_token& stop) {
-            std::mutex mutex;
-            std::condition_variable_any wake;
-            std::unique_lock lock(mutex);
-            try {
-                for (auto pause = min_tail_pause; !stop.stop_requested();) {
-                    pause = copy_all_new_bytes(tails, changed_since)
-                                ? min_tail_pause
-                                : std::min(2 * pause, max_tail_pause);
-                    wake.wait_for(lock, stop, pause, [] { return false; });
-                }
-            } catch (const Error& error) {
-                failure = std::current_exception();
-                if (error.error_number() == EPIPE) ::kill(::getpid(), SIGPIPE);
-            }
-        });
-        block();
+void FileTail::pass_on(const FilePiece& piece) {
+    if (!write_all(sink_, piece.bytes)) fail_system("cannot pass on the output");
+    if (piece.offset != query_.offset) {
+        query_.last_bytes.clear();
+        query_.discard_below = 0;
     }
-    if (failure) std::rethrow_exception(failure);
-    copy_all_new_bytes(tails);
+    query_.offset = piece.offset + piece.bytes.size();
+    if (piece.bytes.empty()) return;
+    query_.tail_bytes.reset();
+    query_.last_bytes =
+        piece.bytes.substr(piece.bytes.size() - std::min(piece.bytes.size(), rewrite_check_bytes));
+    if (discard_ && query_.offset - query_.discard_below > 2 * discard_step_bytes) {
+        query_.discard_below += discard_step_bytes;
+    }
 }
 
 void relay_output(Client& client, const Target& target, const RelayOptions& options) {

@@ -1,8 +1,6 @@
 // Copies what tasks write to their output files on to this process's own streams.
 #pragma once
 
-#include <sys/types.h>
-
 #include <functional>
 #include <string>
 #include <vector>
@@ -11,39 +9,41 @@
 
 namespace drover {
 
+using FileReader = std::function<FilePiece(const FileQuery&)>;
+
 // Reads on from where it stopped, and from the start if another attempt has emptied the file.
 class FileTail {
 public:
+    struct Pass {
+        FileReader read = read_file_piece;
+        TimeMs changed_since = 0;  // a file that is older counts as empty
+        bool is_last = false;      // the task has ended
+        // The last pass read another machine's file, which may be ahead of this one, or another.
+        bool is_second_source = false;
+    };
+
     // With `discard`, the room of a large file is given back as it is read.
     FileTail(std::string path, int sink, bool discard = false)
-        : path_(std::move(path)), sink_(sink), discard_(discard) {}
+        : query_{std::move(path)}, sink_(sink), discard_(discard) {}
 
     // Whether there was anything new. Only regular files are read, and a missing one is empty.
-    // So is one that was last changed before `changed_since`.
-    bool copy_new_bytes(TimeMs changed_since = 0);
+    bool copy_new_bytes(const Pass& pass);
 
     // The first copy leaves out all but this much of what is there by then.
-    void begin_with_last(std::optional<std::uint64_t> bytes) { first_copy_bytes_ = bytes; }
+    void begin_with_last(std::optional<std::uint64_t> bytes) { query_.tail_bytes = bytes; }
 
-    [[nodiscard]] const std::string& path() const { return path_; }
-    [[nodiscard]] bool has_discarded() const { return discarded_bytes_ > 0; }
+    [[nodiscard]] const std::string& path() const { return query_.path; }
+    [[nodiscard]] FileStatus status() const { return status_; }  // as the last pass found it
+    [[nodiscard]] bool has_discarded() const { return query_.discard_below > 0; }
 
 private:
-    [[nodiscard]] bool has_been_rewritten(int file) const;
+    void pass_on(const FilePiece& piece);
 
-    std::string path_;
+    FileQuery query_;
     int sink_;
     bool discard_;
-    std::optional<std::uint64_t> first_copy_bytes_;
-    off_t offset_ = 0;
-    std::string last_bytes_;  // those before the offset
-    off_t discarded_bytes_ = 0;
+    FileStatus status_ = FileStatus::missing;
 };
-
-// Keeps copying on a thread of its own while `block` runs, and once more when it has returned.
-// If a sink is closed, the process gets SIGPIPE, as it would have had it written there itself.
-void copy_while(std::vector<FileTail>& tails, TimeMs started_at,
-                const std::function<void()>& block);
 
 struct RelayOptions {
     bool follow = false;  // until the task has ended
@@ -53,6 +53,8 @@ struct RelayOptions {
     bool discards_spool = false;  // large files of `drover run`, as they are read
     std::function<void(const std::string& path)> on_missing_file;
     std::optional<std::uint64_t> tail_bytes;  // of each file, only this much of what is there now
+    // Gets a sentence, for a file that is on another machine whose worker is not there.
+    std::function<void(const std::string&)> on_out_of_reach;
 };
 
 // For one task, or each task of the job in turn.

@@ -31,7 +31,7 @@ int StreamLink::flush() {
 std::vector<Packet> StreamLink::receive() {
     std::vector<Packet> packets;
     FrameReader& reader = channel_->reader();
-    if (reader.fill_from(channel_->descriptor()) == FrameReader::Fill::closed) {
+    if (channel_->fill() == FrameReader::Fill::closed) {
         disconnect();
         return packets;
     }

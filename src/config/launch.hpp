@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "base/time.hpp"
 #include "config/state_directory.hpp"
 
 namespace drover {
@@ -12,6 +14,34 @@ namespace drover {
 // May follow the server's command line.
 inline constexpr const char* automatic_start_flag = "--automatic";  // a client needed a server
 inline constexpr const char* take_over_flag = "--take-over";
+inline constexpr const char* listen_flag = "--listen";  // before an address
+
+// In place of an address.
+inline constexpr std::string_view no_listening = "off";
+
+struct ServerOptions {
+    // Started by a client that merely needed one, whose CPU affinity is then not meant for it.
+    bool automatic = false;
+    bool take_over = false;
+    std::optional<std::string> listen;
+};
+
+// Before `worker start --foreground`, makes that worker detach.
+inline constexpr const char* remote_worker_role_flag = "--role=remote-worker";
+
+// What `drover worker start` was told. docs/remote.md describes each.
+struct RemoteWorkerOptions {
+    std::string access_path;
+    std::string log_path;  // empty is standard error
+    std::optional<std::uint32_t> cpus;
+    std::optional<std::uint64_t> memory_bytes;
+    std::optional<std::uint32_t> gpus;
+    std::optional<std::int64_t> time_s;
+    DurationMs max_silence_ms = 3600 * ms_per_s;
+    DurationMs idle_patience_ms = 120 * ms_per_s;
+    std::string allocation;
+    std::uint32_t node_index = 0;
+};
 
 inline std::vector<std::string> server_command_line(const StateDirectory& directory) {
     return {"drover", "--role=server", directory.path()};

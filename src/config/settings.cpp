@@ -48,4 +48,10 @@ WorkerSettings local_worker_settings(const Settings& settings, const Machine& ma
             .min_free_memory_bytes = local.min_free_memory_bytes};
 }
 
+WorkerSettings remote_worker_settings(const Settings& settings, const Machine& machine) {
+    return {.offer = machine.hardware,
+            .scratch = settings.scratch,
+            .kill_grace_ms = settings.kill_grace_s * ms_per_s};
+}
+
 }  // namespace drover

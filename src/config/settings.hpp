@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/host_port.hpp"
 #include "config/state_directory.hpp"
 #include "model/engine.hpp"
 #include "model/notice.hpp"
@@ -44,6 +45,14 @@ struct NotifySettings {
     std::int64_t timeout_s = 60;
 };
 
+// Neither opens a port by itself.
+struct NetworkSettings {
+    HostPort listen;
+    std::vector<HostPort> advertise;  // port 0 is the one that the server listens on
+
+    bool operator==(const NetworkSettings&) const = default;
+};
+
 struct Settings {
     bool auto_start = true;
     std::int64_t idle_timeout_s = 3600;
@@ -54,6 +63,7 @@ struct Settings {
     LocalSettings local;
     SiteResources site;
     std::vector<std::string> accounts;  // for sacctmgr to list
+    NetworkSettings network;
     DrmaaSettings drmaa;
     std::map<std::string, EngineSettings> engines;  // by name
 };
@@ -68,5 +78,8 @@ Settings load_settings(const StateDirectory& directory);
 std::string settings_fingerprint(const StateDirectory& directory);
 
 WorkerSettings local_worker_settings(const Settings& settings, const Machine& machine);
+
+// It offers what it says it has.
+WorkerSettings remote_worker_settings(const Settings& settings, const Machine& machine);
 
 }  // namespace drover

@@ -92,6 +92,16 @@ void set_accounts(Settings& settings, std::string_view /*key*/, const toml::node
     }
 }
 
+void set_advertised_addresses(Settings& settings, std::string_view /*key*/,
+                              const toml::node& node) {
+    if (!node.is_array()) refuse(R"(expected a list of hosts, such as ["login1-ib"])");
+    settings.network.advertise.clear();
+    for (const toml::node& item : *node.as_array()) {
+        settings.network.advertise.push_back(parse_host_and_any_port(toml_text(item, "login1-ib")));
+        if (settings.network.advertise.back().host.empty()) refuse("an address needs a host");
+    }
+}
+
 void set_resource_alias(Settings& settings, std::string_view name, const toml::node& node) {
     std::erase_if(settings.site.aliases, [&](const auto& other) { return other.name == name; });
     settings.site.aliases.push_back({std::string(name), toml_text(node, "h_vmem")});
@@ -145,6 +155,11 @@ constexpr auto config_keys = std::to_array<ConfigKey>({
     {"local.min_free_memory",
      [](auto& s, auto, auto& node) { s.local.min_free_memory_bytes = toml_size_bytes(node); }},
     {"local.resources.*", set_local_resource},
+    {"network.listen",
+     [](auto& s, auto, auto& node) {
+         s.network.listen = parse_host_port(toml_text(node, "10.0.0.1:4000"));
+     }},
+    {"network.advertise", set_advertised_addresses},
     {"site.ignore", set_ignorable_resources},
     {"site.accounts", set_accounts},
     {"site.aliases.*", set_resource_alias},

@@ -12,6 +12,7 @@ public:
     static constexpr const char* config_name = "config.toml";
     static constexpr const char* reserve_name = "reserve";
     static constexpr const char* store_name = "store.db";
+    static constexpr const char* access_name = "access";
 
     explicit StateDirectory(std::string absolute_path, bool runs_this_job = false)
         : path_(std::move(absolute_path)), runs_this_job_(runs_this_job) {}

@@ -16,15 +16,6 @@
 namespace drover::native {
 namespace {
 
-template <class T>
-T whole_number(std::string_view text, T min, T max) {
-    const auto value = parse_number<T>(trim(text.starts_with('+') ? text.substr(1) : text));
-    if (!value || *value < min || *value > max) {
-        refuse("{} is not a whole number from {} to {}", in_quotes(text), min, max);
-    }
-    return *value;
-}
-
 std::string nonempty(std::string_view text) {
     if (text.empty()) refuse("the value is empty");
     return std::string(text);

@@ -7,6 +7,9 @@
 #include <string_view>
 #include <vector>
 
+#include "base/error.hpp"
+#include "base/text.hpp"
+
 namespace drover {
 
 struct OptionSyntax {
@@ -35,6 +38,15 @@ enum class OperandRule : unsigned char {
 // Takes "--name value", "--name=value", "-n value" and "-nvalue". "--" ends the options.
 ParsedArguments parse_arguments(std::span<const OptionSyntax> syntax,
                                 std::span<const std::string> words, OperandRule rule);
+
+template <class T>
+T whole_number(std::string_view text, T min, T max) {
+    const auto value = parse_number<T>(trim(text.starts_with('+') ? text.substr(1) : text));
+    if (!value || *value < min || *value > max) {
+        refuse("{} is not a whole number from {} to {}", in_quotes(text), min, max);
+    }
+    return *value;
+}
 
 // Refuses a word that starts with a dash from a word processor, naming the character.
 void check_for_pasted_dash(std::string_view word);

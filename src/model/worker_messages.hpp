@@ -25,8 +25,10 @@ struct Machine {
     std::uint32_t node_index = 0;      // in an allocation of several nodes
     // The most that the site lets the tasks have, where it is known to enforce that.
     std::optional<std::uint64_t> site_memory_limit_bytes;
+    // A hand-started worker's promise: it ends its tasks when it has heard nothing for this long.
+    std::optional<DurationMs> max_silence_ms;
     DROVER_FIELDS(host, hardware, memory_enforcement, sealing_obstacle, remarks, allocation,
-                  ends_at, node_index, site_memory_limit_bytes)
+                  ends_at, node_index, site_memory_limit_bytes, max_silence_ms)
 };
 
 // The server's word on what a worker offers and how it runs tasks.
@@ -36,9 +38,7 @@ struct WorkerSettings {
     std::string scratch;  // empty is the worker's own TMPDIR
     DurationMs kill_grace_ms = 5000;
     std::optional<std::uint64_t> min_free_memory_bytes;  // nothing leaves it to the worker
-    // For a hand-started worker: it ends its tasks when it has heard nothing for this long.
-    std::optional<DurationMs> max_silence_ms;
-    DROVER_FIELDS(offer, pin, scratch, kill_grace_ms, min_free_memory_bytes, max_silence_ms)
+    DROVER_FIELDS(offer, pin, scratch, kill_grace_ms, min_free_memory_bytes)
     bool operator==(const WorkerSettings&) const = default;
 };
 

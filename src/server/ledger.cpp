@@ -67,11 +67,18 @@ Store& Ledger::store() {
     store_.apply(effects.changes);
     activity_.count(effects.changes.ended_attempts);
     for (auto& [worker, orders] : effects.orders) {
+        const auto peer = peer_of(worker);
+        if (!peer) continue;
         for (const Orders& part : complete_orders(store_, world_, worker, std::move(orders))) {
-            say(worker_peers_.at(worker), encode_message(part));
+            say(*peer, encode_message(part));
         }
     }
     return store_;
+}
+
+std::optional<PeerId> Ledger::peer_of(WorkerId worker) const {
+    const auto found = worker_peers_.find(worker);
+    return found == worker_peers_.end() ? std::nullopt : std::optional(found->second);
 }
 
 void Ledger::say(PeerId peer, std::string message) {

@@ -36,6 +36,8 @@ public:
     void say(PeerId peer, std::string message);
 
     void connect_worker(WorkerId worker, PeerId peer) { worker_peers_[worker] = peer; }
+    void disconnect_worker(WorkerId worker) { worker_peers_.erase(worker); }
+    [[nodiscard]] std::optional<PeerId> peer_of(WorkerId worker) const;
 
     // Once for each turn of the loop.
     void commit();

@@ -1,4 +1,3 @@
-// The server's Unix socket. Only its own user gets through.
 #pragma once
 
 #include <functional>
@@ -7,9 +6,30 @@
 
 #include "base/event_loop.hpp"
 #include "config/state_directory.hpp"
+#include "wire/tcp.hpp"
 
 namespace drover::server {
 
+// Takes the connections of a listening socket.
+class Acceptor {
+public:
+    using OnConnection = std::function<void(Fd, const SocketAddress& peer)>;
+
+    Acceptor(EventLoop& loop, Fd socket, OnConnection on_connection);
+
+    [[nodiscard]] int descriptor() const { return socket_.get(); }
+
+private:
+    void accept();
+
+    Fd socket_;
+    OnConnection on_connection_;
+    Watch watch_;
+    Timer pause_;
+    bool is_failing_ = false;
+};
+
+// The server's Unix socket. Only its own user gets through.
 class Listener {
 public:
     Listener(EventLoop& loop, StateDirectory directory, std::function<void(Fd)> on_connection);
@@ -19,14 +39,12 @@ public:
 
 private:
     void listen();
-    void accept();
+    void admit(Fd peer);
 
     EventLoop* loop_;
     StateDirectory directory_;
     std::function<void(Fd)> on_connection_;
-    Fd socket_;
-    std::optional<Watch> watch_;
-    Timer pause_;
+    std::optional<Acceptor> acceptor_;
 };
 
 }  // namespace drover::server

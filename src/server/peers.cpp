@@ -4,6 +4,7 @@
 #include "core/workers.hpp"
 #include "model/limits.hpp"
 #include "server/server.hpp"
+#include "wire/tcp.hpp"
 #include "wire/unix_socket.hpp"
 
 #include <unistd.h>
@@ -15,12 +16,18 @@ constexpr DurationMs greeting_patience_ms = 30'000;
 
 }  // namespace
 
-void Server::add_peer(Fd socket) {
+void Server::add_local_peer(Fd socket) {
+    std::string name = format("process {}", peer_credentials(socket.get()).pid);
+    add_peer(std::move(socket), std::move(name), false);
+}
+
+void Server::add_peer(Transport transport, std::string name, bool is_remote) {
     const PeerId id = next_peer_id_++;
     Peer& peer = peers_[id];
-    peer.pid = peer_credentials(socket.get()).pid;
+    peer.name = std::move(name);
+    peer.is_remote = is_remote;
     peer.connection = std::make_unique<Connection>(
-        loop_, std::move(socket), max_greeting_bytes,
+        loop_, std::move(transport), max_greeting_bytes,
         Connection::Handlers{[this, id](std::string_view frame) { on_frame(id, frame); },
                              [this, id](const std::string& reason) { drop_peer(id, reason); }});
     peer.greeting_deadline.emplace(loop_, [this, id] { drop_peer(id, "it said nothing"); });
@@ -30,7 +37,7 @@ void Server::add_peer(Fd socket) {
 void Server::drop_peer(PeerId id, const std::string& reason) {
     const auto entry = peers_.extract(id);
     const Peer& peer = entry.mapped();
-    if (!reason.empty()) log_line("dropped process {}: {}", peer.pid, reason);
+    if (!reason.empty()) log_line("dropped {}: {}", peer.name, reason);
     waits_.remove(id);
     if (peer.stream) leave_stream(*peer.stream);
     session_waits_.remove(id);
@@ -38,10 +45,12 @@ void Server::drop_peer(PeerId id, const std::string& reason) {
     if (peer.kind == PeerKind::client) --client_count_;
     if (!peer.worker) return;
     log_line("worker {} has left", *peer.worker);
+    ledger_.disconnect_worker(*peer.worker);
+    give_up_file_questions(id);
     // After a failed write, the world may not know it.
     if (ledger_.world().workers.contains(*peer.worker))
         core::worker_left(ledger_.world(), *peer.worker);
-    launcher_.on_left();
+    peer.is_remote ? silence_timer_.start(0) : launcher_.on_left();
 }
 
 void Server::deliver(PeerId id, const std::string& message) {
@@ -71,6 +80,7 @@ void Server::on_greeting(PeerId id, const Greeting& greeting) {
     }
     Peer& peer = peers_.at(id);
     peer.kind = greeting.peer;
+    peer.answers_file_questions = greeting.answers_file_questions;
     peer.greeting_deadline.reset();
     peer.connection->set_max_frame_bytes(max_frame_bytes);
     if (peer.kind == PeerKind::client) ++client_count_;
@@ -87,13 +97,30 @@ void Server::on_worker_message(PeerId id, const WorkerHello& hello) {
         }
     }
     const WorkerId worker = core::worker_joined(world, hello);
-    peers_.at(id).worker = worker;
+    Peer& peer = peers_.at(id);
+    peer.worker = worker;
     ledger_.connect_worker(worker, id);
-    core::configure_worker(world, worker, local_worker_settings(settings_.get(), hello.machine),
-                           true);
+    away_since_ms_.erase(worker);
     log_line("worker {} (process {} on {}) has joined", worker, hello.pid, hello.machine.host);
-    launcher_.on_joined();
-    first_worker_deadline_.stop();
+    if (is_own_worker(world.workers.at(worker))) {
+        core::configure_worker(world, worker, local_worker_settings(settings_.get(), hello.machine),
+                               true);
+        launcher_.on_joined();
+        first_worker_deadline_.stop();
+        return;
+    }
+    // The local worker of the server's last host only finishes what it has.
+    core::configure_worker(
+        world, worker,
+        hello.is_local ? WorkerSettings{} : remote_worker_settings(settings_.get(), hello.machine),
+        true);
+    if (const auto silence_ms = hello.machine.max_silence_ms) {
+        tune_connection(peer.connection->descriptor(), std::min(*silence_ms, cut_patience_ms));
+    }
+}
+
+void Server::on_worker_message(PeerId id, Heartbeat heartbeat) {
+    deliver(id, encode_message(heartbeat));
 }
 
 void Server::on_worker_message(PeerId id, const WorkerReport& report) {

@@ -164,6 +164,7 @@ void Server::handle(PeerId id, StatusRequest /*request*/) {
     ServerStatus status{.pid = ::getpid(),
                         .host = host_name(),
                         .version = std::string(drover_version),
+                        .listen = network_.address(),
                         .started_at = started_at_,
                         .unfinished_jobs = world.jobs.size(),
                         .unfinished_tasks = world.unfinished_tasks};
@@ -173,7 +174,7 @@ void Server::handle(PeerId id, StatusRequest /*request*/) {
             status.workers.emplace_back(core::describe_worker(world, worker)).running;
     }
     for (const auto& problem :
-         {ledger_.write_problem(), settings_.problem(), launcher_.problem()}) {
+         {ledger_.write_problem(), settings_.problem(), launcher_.problem(), network_.problem()}) {
         if (problem) status.problems.push_back(*problem);
     }
     ledger_.say(id, encode_message(status));
@@ -183,26 +184,14 @@ void Server::handle(PeerId id, EngineRequest /*request*/) {
     ledger_.say(id, encode_message(Failure{ErrorKind::refused, "this server has no engines"}));
 }
 
-void Server::handle(PeerId id, const StopWorkersRequest& request) {
-    core::World& world = ledger_.world();
-    for (const WorkerId worker : request.workers) {
-        const auto found = world.workers.find(worker);
-        if (found == world.workers.end())
-            fail(ErrorKind::not_found, "there is no worker {}", worker);
-        const WorkerRecord& record = found->second.record;
-        if (record.is_local || !record.machine.allocation.empty()) {
-            refuse("worker {} was not started by hand, so another would take its place", worker);
-        }
-    }
-    for (const WorkerId worker : request.workers) core::dismiss_worker(world, worker);
-    ledger_.say(id, encode_message(Done{}));
-}
-
 void Server::handle(PeerId id, StopRequest request) {
     stop_requesters_.push_back(id);
     if (!request.end_jobs) return stop("asked to");
     ending_jobs_ = true;
     control_jobs(ledger_, {.action = Control::abandon, .all = true});
+    for (const auto& [worker_id, worker] : ledger_.world().workers) {
+        if (!worker.record.is_local) core::dismiss_worker(ledger_.world(), worker_id);
+    }
 }
 
 }  // namespace drover::server

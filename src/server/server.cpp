@@ -26,7 +26,8 @@ constexpr std::size_t min_backlog_worth_trimming = 512;  // jobs
 
 }  // namespace
 
-Server::Server(const StateDirectory& directory, Ownership& ownership, bool leaves_when_idle)
+Server::Server(const StateDirectory& directory, Ownership& ownership, bool leaves_when_idle,
+               const std::optional<std::string>& listen_address)
     : directory_(directory),
       ownership_(&ownership),
       leaves_when_idle_(leaves_when_idle),
@@ -43,7 +44,12 @@ Server::Server(const StateDirectory& directory, Ownership& ownership, bool leave
       deadlines_(loop_, ledger_),
       retention_(loop_, ledger_, directory, settings_.get()),
       listener_(std::in_place, loop_, directory,
-                [this](Fd socket) { add_peer(std::move(socket)); }),
+                [this](Fd socket) { add_local_peer(std::move(socket)); }),
+      network_(loop_, directory, settings_.get().network,
+               [this](Transport transport, std::string name) {
+                   add_peer(std::move(transport), std::move(name), true);
+               }),
+      fence_(loop_, directory, ownership),
       directory_watch_(loop_, directory.path(), [this] { on_directory_change(); }),
       launcher_(loop_, directory),
       first_worker_deadline_(loop_, [] {}),
@@ -51,6 +57,7 @@ Server::Server(const StateDirectory& directory, Ownership& ownership, bool leave
       idle_timer_(loop_, [this] { stop("idle"); }),
       last_questions_timer_(loop_, [this] { stop("all jobs have been ended"); }) {
     first_worker_deadline_.start(first_worker_patience_ms);
+    listen_address ? network_.listen_as_asked(*listen_address) : network_.listen_as_asked_before();
     configure_local_workers();
 }
 
@@ -79,7 +86,10 @@ void Server::run() {
 }
 
 void Server::turn() {
-    loop_.run_once([this] { ledger_.world().now = wall_clock_ms(); });
+    loop_.run_once([this] {
+        fence_.check();
+        ledger_.world().now = wall_clock_ms();
+    });
     if (!first_worker_deadline_.running()) answer_parked_requests();
     core::World& world = ledger_.world();
     if (!ledger_.write_problem() && !stopping_) core::schedule(world);
@@ -94,6 +104,7 @@ void Server::turn() {
     }
     if (stopping_) return;
     plan_timers();
+    fence_.check();
     ledger_.commit();
     give_back_memory();
 }
@@ -119,7 +130,7 @@ void Server::plan_timers() {
         start_time_timer_.stop();
     }
     const bool idle = leaves_when_idle_ && client_count_ == 0 && world.attempts.empty() &&
-                      world.ready.empty() && !start_time;
+                      world.ready.empty() && !start_time && !has_remote_workers();
     if (!idle) {
         idle_timer_.stop();
     } else if (!idle_timer_.running()) {
@@ -145,6 +156,7 @@ void Server::recover(const StoreFailure& failure) {
 void Server::refresh_settings() {
     if (!settings_.refresh()) return;
     configure_local_workers();
+    network_.refresh(settings_.get().network);
     retention_.plan(true);
     notifier_.follow_settings();
     idle_timer_.stop();
@@ -152,11 +164,11 @@ void Server::refresh_settings() {
 
 void Server::configure_local_workers() {
     core::World& world = ledger_.world();
-    const std::string name = local_worker_role();
+    configure_remote_workers();
     for (const auto& [id, worker] : world.workers) {
         if (!worker.record.is_local) continue;
         // Another host's, from when the server ran there, offers nothing.
-        const bool is_here = worker.connected || worker.record.name == name;
+        const bool is_here = is_own_worker(worker);
         core::configure_worker(world, id,
                                is_here
                                    ? local_worker_settings(settings_.get(), worker.record.machine)
@@ -169,6 +181,7 @@ void Server::on_directory_change() {
     if (!ownership_->is_still_held()) return stop("the state directory is gone or taken over");
     if (!path_exists(directory_.file(StateDirectory::store_name))) return stop("the store is gone");
     listener_->listen_again_if_gone();
+    network_.refresh(settings_.get().network);
     refresh_settings();
 }
 

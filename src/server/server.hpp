@@ -11,10 +11,12 @@
 #include "server/deadlines.hpp"
 #include "server/directory_watch.hpp"
 #include "server/event_waits.hpp"
+#include "server/fence.hpp"
 #include "server/ledger.hpp"
 #include "server/listener.hpp"
 #include "server/live_settings.hpp"
 #include "server/local_worker.hpp"
+#include "server/network.hpp"
 #include "server/notifier_launcher.hpp"
 #include "server/retention.hpp"
 #include "server/sessions.hpp"
@@ -29,21 +31,33 @@ using StreamKey = std::pair<std::string, bool>;
 
 class Server {
 public:
-    Server(const StateDirectory& directory, Ownership& ownership, bool leaves_when_idle);
+    Server(const StateDirectory& directory, Ownership& ownership, bool leaves_when_idle,
+           const std::optional<std::string>& listen_address);
 
     // Returns when the server is stopped, idle for long, or no longer the owner.
     void run();
 
+    // For engines. Where --listen says, else config.toml, else on any port of every interface.
+    void listen_on_network();
+
 private:
     struct Peer {
         std::unique_ptr<Connection> connection;
-        int pid = 0;
+        std::string name;  // for the log
+        bool is_remote = false;
+        bool answers_file_questions = false;
         std::optional<PeerKind> kind;  // once it has greeted
         std::optional<Timer> greeting_deadline;
         std::optional<WorkerId> worker;  // once it has said hello
         std::optional<StreamKey> stream;
         bool awaits_answer = false;
         bool request_writes = false;
+    };
+
+    struct OpenQuestion {
+        PeerId client = 0;
+        PeerId worker = 0;
+        std::optional<Timer> deadline;
     };
 
     // server.cpp
@@ -57,13 +71,29 @@ private:
     void stop(std::string_view why);
 
     // peers.cpp
-    void add_peer(Fd socket);
+    void add_local_peer(Fd socket);
+    void add_peer(Transport transport, std::string name, bool is_remote);
     void drop_peer(PeerId id, const std::string& reason);
     void deliver(PeerId id, const std::string& message);
     void on_frame(PeerId id, std::string_view frame);
     void on_greeting(PeerId id, const Greeting& greeting);
     void on_worker_message(PeerId id, const WorkerHello& hello);
     void on_worker_message(PeerId id, const WorkerReport& report);
+    void on_worker_message(PeerId id, Heartbeat heartbeat);
+
+    // remote_workers.cpp
+    void handle(PeerId id, const ListenRequest& request);
+    void handle(PeerId id, const StopWorkersRequest& request);
+    void handle(PeerId id, ReadFileRequest request);
+    void on_worker_message(PeerId id, const FileAnswer& answer);
+    void answer_file_question(std::uint64_t ticket, const FilePiece& piece);
+    void give_up_file_questions(PeerId worker);
+    // False for the local worker of a host where the server ran before.
+    [[nodiscard]] bool is_own_worker(const core::Worker& worker) const;
+    bool has_remote_workers();
+    void configure_remote_workers();
+    void write_off_silent_workers();
+    void write_off(WorkerId worker, std::string_view what_it_did);
 
     // monitoring.cpp
     void handle(PeerId id, const EventsRequest& request);
@@ -101,7 +131,6 @@ private:
     void handle(PeerId id, StatusRequest request);
     void handle(PeerId id, StopRequest request);
     void handle(PeerId id, EngineRequest request);
-    void handle(PeerId id, const StopWorkersRequest& request);
     void answer_once(PeerId id, const std::string& key, const std::function<std::string()>& act);
     void require_working_order();
 
@@ -124,8 +153,15 @@ private:
     PeerId next_peer_id_ = 1;
     std::size_t client_count_ = 0;
     std::optional<Listener> listener_;
+    Network network_;
+    Fence fence_;
     DirectoryWatch directory_watch_;
     LocalWorkerLauncher launcher_;
+
+    std::map<WorkerId, DurationMs> away_since_ms_;
+    Timer silence_timer_{loop_, [this] { write_off_silent_workers(); }};
+    std::map<std::uint64_t, OpenQuestion> file_questions_;  // by ticket
+    std::uint64_t next_file_ticket_ = 1;
 
     // Requests that depend on what the machine has wait a moment for the local worker to say so.
     std::vector<std::pair<PeerId, ClientRequest>> parked_;

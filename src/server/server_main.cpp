@@ -50,7 +50,10 @@ void raise_soft_limits() {
 // Nothing if a server is running on this host.
 std::optional<Ownership> claim_server_role(const StateDirectory& directory, bool take_over) {
     directory.prepare();
+    const bool displaces =
+        take_over && read_role(directory, server_role).status == RoleStatus::held_elsewhere;
     auto ownership = Ownership::acquire(directory, server_role, take_over);
+    if (ownership && displaces) server::fence_out_predecessor(directory);
     if (ownership) return ownership;
     const RoleState role = read_role(directory, server_role);
     if (role.status == RoleStatus::held_elsewhere) {
@@ -64,12 +67,12 @@ std::optional<Ownership> claim_server_role(const StateDirectory& directory, bool
 }
 
 void serve(const StateDirectory& directory, Ownership& ownership, bool leaves_when_idle,
-           const std::function<void()>& on_ready) {
+           const ServerOptions& options, const std::function<void()>& on_ready) {
     ::signal(SIGPIPE, SIG_IGN);
     ::signal(SIGXFSZ, SIG_IGN);
     bool is_ready = false;
     try {
-        server::Server server(directory, ownership, leaves_when_idle);
+        server::Server server(directory, ownership, leaves_when_idle, options.listen);
         is_ready = true;
         log_line("Drover {} is serving {}", drover_version, directory.path());
         on_ready();
@@ -104,7 +107,7 @@ int run_server_daemon(const StateDirectory& directory, const ServerOptions& opti
             return 0;
         }
         log_to_file(directory.file("server.log"));
-        serve(directory, *ownership, true, [&] { startup.report_ready(); });
+        serve(directory, *ownership, true, options, [&] { startup.report_ready(); });
         return 0;
     } catch (const std::exception& failure) {
         log_line("{}", failure.what());
@@ -124,7 +127,7 @@ void run_server_in_foreground(const StateDirectory& directory, const ServerOptio
             "jobs running",
             read_role(directory, server_role).holder.pid);
     }
-    serve(directory, *ownership, false, [] {});
+    serve(directory, *ownership, false, options, [] {});
 }
 
 }  // namespace drover

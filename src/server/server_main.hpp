@@ -1,14 +1,8 @@
 #pragma once
 
-#include "config/state_directory.hpp"
+#include "config/launch.hpp"
 
 namespace drover {
-
-struct ServerOptions {
-    // Started by a client that merely needed one, whose CPU affinity is then not meant for it.
-    bool automatic = false;
-    bool take_over = false;
-};
 
 // Detaches, as base/daemon.hpp describes. If a server is running already, it reports ready and
 // exits.

@@ -26,12 +26,15 @@ std::string directory_in_variable(const char* name, const char* fallback) {
 
 }  // namespace
 
+std::string default_scratch() {
+    return directory_in_variable("TMPDIR", "/tmp");
+}
+
 // Inside a job, both variables name that job's private directories, so all of this goes with it.
 Footprint new_footprint(const WorkerSettings& settings, std::string cgroup) {
     return {.prefix = format("{}{}", prefix_start, random_token().substr(0, prefix_digits)),
             .marker = new_marker(),
-            .scratch = settings.scratch.empty() ? directory_in_variable("TMPDIR", "/tmp")
-                                                : settings.scratch,
+            .scratch = settings.scratch.empty() ? default_scratch() : settings.scratch,
             .memory_scratch = directory_in_variable("OMPI_MCA_btl_vader_backing_directory",
                                                     shared_memory_directory),
             .cgroup = std::move(cgroup),

@@ -28,4 +28,7 @@ Footprint new_footprint(const WorkerSettings& settings, std::string cgroup);
 // Removes this user's directories that carry the prefix. For when the processes are gone.
 void remove_directories_of(const Footprint& footprint);
 
+// Where the settings name none.
+std::string default_scratch();
+
 }  // namespace drover::shepherd

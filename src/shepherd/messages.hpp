@@ -47,7 +47,8 @@ struct ControlAttempt {
 // End the attempt as lost.
 struct AbandonAttempt {
     std::string reason;
-    DROVER_MESSAGE("abandon", reason)
+    std::optional<DurationMs> max_grace_ms;  // before SIGKILL, where time is short
+    DROVER_MESSAGE("abandon", reason, max_grace_ms)
 };
 
 // Every process of the attempt is gone, and its files with them.

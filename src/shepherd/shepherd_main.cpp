@@ -135,7 +135,7 @@ private:
     }
 
     void follow(AbandonAttempt& order) {
-        if (attempt_) attempt_->abandon(std::move(order.reason));
+        if (attempt_) attempt_->abandon(std::move(order.reason), order.max_grace_ms);
     }
 
     void follow(const RunAttempt& run) {

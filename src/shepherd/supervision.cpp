@@ -83,10 +83,12 @@ void Supervision::obey(const AttemptCommand& command) {
     }
 }
 
-void Supervision::abandon(std::string reason) {
-    if (kill_at_ms_) return;
-    ending_.abandon_reason = std::move(reason);
-    intervene(Intervention::abandon);
+void Supervision::abandon(std::string reason, std::optional<DurationMs> max_grace_ms) {
+    if (!kill_at_ms_) {
+        ending_.abandon_reason = std::move(reason);
+        intervene(Intervention::abandon);
+    }
+    if (max_grace_ms) kill_at_ms_ = std::min(*kill_at_ms_, steady_clock_ms() + *max_grace_ms);
 }
 
 // The first reason to end a task is the one that counts.

@@ -25,7 +25,7 @@ public:
                 const Footprint& footprint);
 
     void obey(const AttemptCommand& command);
-    void abandon(std::string reason);
+    void abandon(std::string reason, std::optional<DurationMs> max_grace_ms = {});
     void reap();
 
     // Call pump_output() when one of these is ready.

@@ -13,12 +13,13 @@ constexpr std::size_t max_idle_send_buffer_bytes = 256 * kibibyte;
 
 }  // namespace
 
-Connection::Connection(EventLoop& loop, Fd socket, std::size_t frame_limit_bytes, Handlers handlers)
-    : socket_(std::move(socket)),
+Connection::Connection(EventLoop& loop, Transport transport, std::size_t frame_limit_bytes,
+                       Handlers handlers)
+    : transport_(std::move(transport)),
       reader_(frame_limit_bytes),
       shared_(std::make_shared<Shared>(Shared{std::move(handlers)})) {
-    set_nonblocking(socket_.get());
-    watch_.emplace(loop, socket_.get(), [this] { on_ready(); });
+    set_nonblocking(descriptor());
+    watch_.emplace(loop, descriptor(), [this] { on_ready(); });
 }
 
 Connection::~Connection() {
@@ -29,17 +30,17 @@ void Connection::send(std::string_view payload) {
     if (!watch_ || overflowed_) return;
     if (unsent_bytes() > max_unsent_bytes) {
         overflowed_ = true;
-        ::shutdown(socket_.get(), SHUT_RDWR);  // wakes the loop, which reports the close
+        ::shutdown(descriptor(), SHUT_RDWR);  // wakes the loop, which reports the close
         return;
     }
-    append_frame(unsent_, payload);
+    transport_.pack_frame(payload, unsent_);
     flush();
 }
 
 void Connection::flush() {
     while (unsent_bytes() > 0) {
         const ssize_t count =
-            ::send(socket_.get(), unsent_.data() + sent_bytes_, unsent_bytes(), MSG_NOSIGNAL);
+            ::send(descriptor(), unsent_.data() + sent_bytes_, unsent_bytes(), MSG_NOSIGNAL);
         if (count >= 0) {
             sent_bytes_ += static_cast<std::size_t>(count);
         } else if (errno == EAGAIN) {
@@ -47,7 +48,7 @@ void Connection::flush() {
         } else if (errno != EINTR) {
             // The close is reported once the peer's last frames have been read.
             sent_bytes_ = unsent_.size();
-            ::shutdown(socket_.get(), SHUT_RDWR);
+            ::shutdown(descriptor(), SHUT_RDWR);
         }
     }
     if (sent_bytes_ > unsent_bytes()) {
@@ -63,7 +64,9 @@ void Connection::flush() {
 void Connection::on_ready() {
     if (overflowed_) return close("it stopped reading");
     if (unsent_bytes() > 0) flush();
-    if (reader_.fill_from(socket_.get()) == FrameReader::Fill::closed) return close("");
+    const FrameReader::Fill fill = transport_.fill(reader_);
+    if (fill == FrameReader::Fill::closed) return close("");
+    if (fill == FrameReader::Fill::got_bytes) has_heard_ = true;
     const std::shared_ptr<Shared> shared = shared_;
     try {
         while (!shared->destroyed) {
@@ -79,7 +82,7 @@ void Connection::on_ready() {
 
 void Connection::close(const std::string& reason) {
     watch_.reset();
-    socket_.reset();
+    transport_.close();
     const std::shared_ptr<Shared> shared = shared_;
     shared->handlers.on_close(reason);
 }

@@ -8,8 +8,8 @@
 #include <string_view>
 
 #include "base/event_loop.hpp"
-#include "base/fd.hpp"
 #include "base/frames.hpp"
+#include "wire/transport.hpp"
 
 namespace drover {
 
@@ -22,7 +22,8 @@ public:
         std::function<void(const std::string& reason)> on_close;
     };
 
-    Connection(EventLoop& loop, Fd socket, std::size_t frame_limit_bytes, Handlers handlers);
+    Connection(EventLoop& loop, Transport transport, std::size_t frame_limit_bytes,
+               Handlers handlers);
     Connection(const Connection&) = delete;
     Connection& operator=(const Connection&) = delete;
     ~Connection();
@@ -33,6 +34,10 @@ public:
     void send(std::string_view payload);
 
     [[nodiscard]] std::size_t unsent_bytes() const { return unsent_.size() - sent_bytes_; }
+    [[nodiscard]] int descriptor() const { return transport_.descriptor(); }
+
+    // Whether anything has arrived since the last call, if only a part of a frame.
+    bool take_sign_of_life() { return std::exchange(has_heard_, false); }
 
 private:
     struct Shared {
@@ -44,12 +49,13 @@ private:
     void flush();
     void close(const std::string& reason);
 
-    Fd socket_;
+    Transport transport_;
     std::optional<Watch> watch_;
     FrameReader reader_;
     std::string unsent_;
     std::size_t sent_bytes_ = 0;
     bool overflowed_ = false;
+    bool has_heard_ = false;
     std::shared_ptr<Shared> shared_;
 };
 

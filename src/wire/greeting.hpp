@@ -9,6 +9,7 @@
 #include "base/error.hpp"
 #include "base/fields.hpp"
 #include "model/worker_messages.hpp"
+#include "wire/file_piece.hpp"
 
 namespace drover {
 
@@ -22,7 +23,8 @@ DROVER_ENUM_NAMES(PeerKind, "client", "worker")
 struct Greeting {
     std::uint32_t protocol = 0;
     PeerKind peer = PeerKind::client;
-    DROVER_FIELDS(protocol, peer)
+    bool answers_file_questions = false;
+    DROVER_FIELDS(protocol, peer, answers_file_questions)
 };
 
 struct Welcome {
@@ -39,8 +41,13 @@ struct Failure {
     DROVER_MESSAGE("failure", kind, message)
 };
 
+// A worker on another machine sends it, and the server sends it back.
+struct Heartbeat {
+    DROVER_MESSAGE("heartbeat")  // NOLINT(readability-redundant-string-init): it has no fields
+};
+
 using GreetingReply = std::variant<Welcome, Failure>;
-using WorkerMessage = std::variant<WorkerHello, WorkerReport>;
-using MessageToWorker = std::variant<Orders>;
+using WorkerMessage = std::variant<WorkerHello, WorkerReport, Heartbeat, FileAnswer>;
+using MessageToWorker = std::variant<Orders, Heartbeat, FileQuestion>;
 
 }  // namespace drover

@@ -237,7 +237,22 @@ struct EngineRequest {
 struct StopWorkersRequest {
     using Reply = Done;
     std::vector<WorkerId> workers;
-    DROVER_MESSAGE("stop_workers", workers)
+    bool are_gone = false;  // the user vouches that nothing of them runs any more
+    DROVER_MESSAGE("stop_workers", workers, are_gone)
+};
+
+// Later servers do as this one is told.
+struct ListenRequest {
+    using Reply = Done;
+    std::string address;  // as for `server start --listen`
+    DROVER_MESSAGE("listen", address)
+};
+
+struct ReadFileRequest {
+    using Reply = FilePiece;
+    WorkerId worker = 0;
+    FileQuery query;
+    DROVER_MESSAGE("read_file", worker, query)
 };
 
 // Answered just before the server exits.
@@ -252,6 +267,7 @@ using ClientRequest =
                  JoinStream, ShowRequest, ListRequest, TasksRequest, StatusRequest, StopRequest,
                  ReapRequest, DisposeRequest, SessionWaitRequest, EngineRequest, StopWorkersRequest,
                  EventsRequest, NotifiedRequest, AttemptsRequest, GlanceRequest, SearchRequest,
-                 ActivityRequest, TaskMapRequest, SamplesRequest, GraphRequest>;
+                 ActivityRequest, TaskMapRequest, SamplesRequest, GraphRequest, ListenRequest,
+                 ReadFileRequest>;
 
 }  // namespace drover

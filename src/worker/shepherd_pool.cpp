@@ -170,11 +170,11 @@ void ShepherdPool::command(const AttemptCommand& command) {
     if (command.action == AttemptAction::cancel) slot.expect_end();
 }
 
-void ShepherdPool::shut_down(const std::string& reason) {
+void ShepherdPool::shut_down(const std::string& reason, std::optional<DurationMs> max_grace_ms) {
     shutting_down_ = true;
     for (const auto& [id, slot] : busy_) {
         if (!slot->connection) continue;
-        slot->connection->send(encode_message(shepherd::AbandonAttempt{reason}));
+        slot->connection->send(encode_message(shepherd::AbandonAttempt{reason, max_grace_ms}));
         slot->expect_end();
     }
     while (!idle_.empty()) disconnect(*idle_.back());
@@ -257,9 +257,8 @@ void ShepherdPool::bury_if_gone(Slot& slot) {
 void ShepherdPool::continue_sweep(Slot& slot) {
     if (!slot.sweep->step()) return slot.timer.start(shepherd::sweep_step_ms);
     if (slot.attempt) {
-        const std::string detail =
-            format("The task's shepherd {}; see worker.log in the state directory.",
-                   describe_end(*slot.wait_status));
+        const std::string detail = format("The task's shepherd {}; see the worker's log.",
+                                          describe_end(*slot.wait_status));
         end_attempt(slot, {shepherd::failure_outcome(Cause::worker_lost, detail),
                            wall_clock_ms(),
                            {.wall_us = (steady_clock_ms() - slot.since_ms) * us_per_ms}});

@@ -40,7 +40,7 @@ public:
     void command(const AttemptCommand& command);
 
     // Ends every attempt as lost, and lets every shepherd go.
-    void shut_down(const std::string& reason);
+    void shut_down(const std::string& reason, std::optional<DurationMs> max_grace_ms);
 
     // On SIGCHLD. It reaps every child of this process.
     void reap();

@@ -1,15 +1,21 @@
 #include "worker/worker_main.hpp"
 
+#include <malloc.h>
+#include <pthread.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include <csignal>
 
 #include "base/clock.hpp"
 #include "base/daemon.hpp"
 #include "base/error.hpp"
+#include "base/files.hpp"
 #include "base/log.hpp"
+#include "base/random.hpp"
 #include "config/ownership.hpp"
+#include "model/limits.hpp"
 #include "model/units.hpp"
 #include "shepherd/cgroup.hpp"
 #include "shepherd/seal.hpp"
@@ -21,6 +27,14 @@ namespace {
 // The holder of the role may be dying or leaving.
 constexpr DurationMs max_role_wait_ms = 1000;
 constexpr DurationMs role_retry_ms = 20;
+
+constexpr std::size_t errand_stack_bytes = mebibyte;
+
+// How long a new worker tries to reach its server. In an allocation it outwaits a restart, and a
+// file server that is slow to show the access file.
+constexpr DurationMs first_contact_patience_ms = 2000;
+constexpr DurationMs first_contact_patience_in_allocation_ms = 20'000;
+constexpr DurationMs access_retry_ms = 250;
 
 std::optional<Ownership> await_role(const StateDirectory& directory, const std::string& role) {
     const DurationMs deadline_ms = steady_clock_ms() + max_role_wait_ms;
@@ -36,6 +50,14 @@ void prepare_worker_process() {
     if (::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) fail_system("cannot become a subreaper");
     ::signal(SIGCHLD, SIG_DFL);
     ::signal(SIGXFSZ, SIG_IGN);
+    // A site may limit address space, of which a thread would otherwise take a heap of 64 MiB, and
+    // a stack as large as the stack limit.
+    ::mallopt(M_ARENA_MAX, 1);
+    if (pthread_attr_t defaults; ::pthread_attr_init(&defaults) == 0) {
+        ::pthread_attr_setstacksize(&defaults, errand_stack_bytes);
+        ::pthread_setattr_default_np(&defaults);
+        ::pthread_attr_destroy(&defaults);
+    }
     // Each shepherd takes a descriptor.
     if (rlimit files{}; ::getrlimit(RLIMIT_NOFILE, &files) == 0) {
         files.rlim_cur = files.rlim_max;
@@ -43,8 +65,8 @@ void prepare_worker_process() {
     }
 }
 
-void work(const StateDirectory& directory, const std::string& role) {
-    Discovery discovery = discover(own_vantage());
+// Fills in the rest of the machine, and returns the delegated cgroup, if any.
+std::string try_out_machine(Discovery& discovery) {
     Machine& machine = discovery.machine;
     std::optional<std::string> cgroup;
     if (const std::string& own = discovery.cgroup_limits.unified_directory; !own.empty()) {
@@ -60,13 +82,95 @@ void work(const StateDirectory& directory, const std::string& role) {
     log_line("started: CPUs {}, memory {} (enforced by {}), GPUs {}", machine.hardware.cpus,
              format_size(machine.hardware.memory_bytes), machine.memory_enforcement,
              discovery.gpus.ids.size());
-    Worker(directory, role, std::move(discovery), cgroup.value_or("")).run();
+    return cgroup.value_or("");
+}
+
+void work(const StateDirectory& directory, const std::string& role) {
+    Discovery discovery = discover(own_vantage());
+    std::string cgroup = try_out_machine(discovery);
+    Worker(directory, role, std::move(discovery), std::move(cgroup)).run();
+}
+
+Access await_access(const std::string& path, DurationMs deadline_ms) {
+    while (!path_exists(path) && steady_clock_ms() < deadline_ms) sleep_ms(access_retry_ms);
+    if (!path_exists(path) && errno == ENOENT) {
+        refuse(
+            "there is no access file {} on {}; `drover server start --listen :0` makes one in the "
+            "state directory, which this machine must share or have a copy of",
+            path, host_name());
+    }
+    return read_access(path);
+}
+
+// A copy of the access file may lie at the very same path, so that proves nothing.
+bool shares_state_directory(const Access& access) {
+    const StateDirectory directory(access.state_directory);
+    try {
+        return path_exists(directory.file(StateDirectory::store_name)) &&
+               read_access(directory.file(StateDirectory::access_name)).key == access.key;
+    } catch (const Error&) {
+        return false;
+    }
+}
+
+void work_remotely(const RemoteWorkerOptions& options, std::function<void()> on_first_join) {
+    const DurationMs start_ms = steady_clock_ms();
+    const TimeMs started_at = wall_clock_ms();
+    const bool is_by_hand = options.allocation.empty();
+    const DurationMs must_join_by_ms =
+        start_ms +
+        std::min(is_by_hand ? first_contact_patience_ms : first_contact_patience_in_allocation_ms,
+                 options.idle_patience_ms);
+    const Access access = await_access(options.access_path, is_by_hand ? 0 : must_join_by_ms);
+    Discovery discovery = discover(own_vantage());
+    std::string cgroup = try_out_machine(discovery);
+
+    Machine machine = discovery.machine;
+    const Tenure tenure(
+        options, start_ms,
+        machine.ends_at ? std::optional(*machine.ends_at - started_at) : std::nullopt);
+    if (const auto deadline_ms = tenure.deadline_ms()) {
+        machine.ends_at = started_at + *deadline_ms - start_ms;
+    }
+    machine.host = environment_value("SLURMD_NODENAME").value_or(machine.host);
+    machine.hardware = offer_of(machine.hardware, options);
+    machine.allocation = options.allocation;
+    machine.node_index = options.node_index;
+    if (is_by_hand) machine.max_silence_ms = options.max_silence_ms;
+
+    std::string name = is_by_hand ? format("{}/{}", machine.host, random_token())
+                                  : format("{}/{}", options.allocation, options.node_index);
+    Worker(StateDirectory(access.state_directory), std::move(name), std::move(discovery),
+           std::move(cgroup),
+           Posting{options, access, shares_state_directory(access), std::move(machine), tenure,
+                   must_join_by_ms, std::move(on_first_join)})
+        .run();
 }
 
 }  // namespace
 }  // namespace drover::worker
 
 namespace drover {
+
+void run_remote_worker(const RemoteWorkerOptions& options) {
+    ::umask(S_IRWXG | S_IRWXO);
+    ::signal(SIGPIPE, SIG_IGN);
+    worker::prepare_worker_process();
+    if (!options.log_path.empty()) log_to_file(options.log_path);
+    worker::work_remotely(options, {});
+}
+
+void run_remote_worker_daemon(const RemoteWorkerOptions& options) {
+    DaemonStartup startup;
+    try {
+        worker::prepare_worker_process();
+        if (path_exists(options.access_path)) log_to_file(options.log_path);
+        worker::work_remotely(options, [&] { startup.report_ready(); });
+    } catch (const std::exception& failure) {
+        startup.report_failure(failure);
+        throw;
+    }
+}
 
 int run_worker(const StateDirectory& directory) {
     DaemonStartup startup;

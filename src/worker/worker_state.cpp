@@ -45,7 +45,7 @@ void WorkerState::inherit(const WorkerReport& attempts, TimeMs now) {
 }
 
 WorkerReport WorkerState::unacknowledged() const {
-    WorkerReport report;
+    WorkerReport report{.departure = departure_};
     for (const auto& [id, attempt] : attempts_) {
         report.started.push_back(attempt.started);
         if (attempt.result) report.ended.push_back({id, *attempt.result});
@@ -59,6 +59,11 @@ WorkerReport WorkerState::on_connected() {
     WorkerReport report = unacknowledged();
     report.memory = reported_memory_ = memory_;
     return report;
+}
+
+void WorkerState::depart(Departure departure) {
+    stop_starting();
+    news_.departure = departure_ = std::move(departure);
 }
 
 void WorkerState::on_disconnected() {
@@ -190,14 +195,15 @@ void WorkerState::return_overdue(std::deque<Waiting>& queue, DurationMs now_ms) 
 
 std::optional<WorkerReport> WorkerState::take_report_if_due(DurationMs now_ms) {
     const bool has_news = !news_.started.empty() || !news_.ended.empty() ||
-                          !news_.returned.empty() || memory_ != reported_memory_;
+                          !news_.returned.empty() || memory_ != reported_memory_ || news_.departure;
     if (!connected_ || !has_news) {
         report_at_ms_.reset();
         return std::nullopt;
     }
     if (!report_at_ms_) report_at_ms_ = now_ms + report_delay_ms;
     // The server is waiting on these: to place the task elsewhere, or to fill the room.
-    const bool is_urgent = !news_.returned.empty() || (!news_.ended.empty() && leases_.empty());
+    const bool is_urgent =
+        news_.departure || !news_.returned.empty() || (!news_.ended.empty() && leases_.empty());
     if (!is_urgent && now_ms < *report_at_ms_) return std::nullopt;
     if (memory_ != reported_memory_) news_.memory = reported_memory_ = memory_;
     report_at_ms_.reset();

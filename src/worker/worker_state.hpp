@@ -54,6 +54,9 @@ public:
     // From now on every assignment goes back.
     void stop_starting() { leaving_ = true; }
 
+    // The server hears of it before any later result.
+    void depart(Departure departure);
+
     WorkerEffects decide(DurationMs now_ms, TimeMs wall_now);
     [[nodiscard]] std::optional<DurationMs> next_deadline_ms() const;
 
@@ -62,6 +65,7 @@ public:
 
     [[nodiscard]] const WorkerSettings& settings() const { return settings_; }
     [[nodiscard]] bool has_running() const { return running_count_ > 0; }
+    [[nodiscard]] bool has_results() const { return attempts_.size() > running_count_; }
     [[nodiscard]] bool has_waiting() const { return !waiting_.empty() || !leases_.empty(); }
     [[nodiscard]] bool is_short_of_memory() const {
         return memory_.available_bytes_when_short.has_value();
@@ -94,6 +98,7 @@ private:
     bool connected_ = false;
     bool has_settings_ = false;  // from this connection
     bool leaving_ = false;
+    std::optional<Departure> departure_;
 
     std::deque<Waiting> waiting_;
     std::deque<Waiting> leases_;

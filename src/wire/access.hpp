@@ -1,0 +1,29 @@
+// The access file: all that another machine needs to reach a server. docs/remote.md shows one.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/host_port.hpp"
+#include "wire/tls.hpp"
+
+namespace drover {
+
+struct Access {
+    std::string host;                 // the server's
+    std::string state_directory;      // as it is named there
+    std::vector<HostPort> addresses;  // none while the server does not listen
+    TlsKey key{};
+};
+
+TlsKey new_tls_key();
+
+std::string format_access(const Access& access);
+
+// Skips lines that it does not know. No refusal quotes the key.
+Access parse_access(std::string_view text);
+
+Access read_access(const std::string& path);
+
+}  // namespace drover

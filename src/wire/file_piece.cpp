@@ -1,0 +1,74 @@
+#include "wire/file_piece.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "base/error.hpp"
+#include "base/fd.hpp"
+
+namespace drover {
+namespace {
+
+constexpr std::int64_t ns_per_ms = 1'000'000;
+
+std::string read_at(const Fd& file, std::uint64_t offset, std::size_t size,
+                    const std::string& path) {
+    std::string bytes(size, '\0');
+    const ssize_t count = ::pread(file.get(), bytes.data(), size, static_cast<off_t>(offset));
+    if (count < 0) fail_system("cannot read {}", path);
+    bytes.resize(static_cast<std::size_t>(count));
+    return bytes;
+}
+
+// Its size does not tell: by now it may have grown past the offset again.
+bool has_been_rewritten(const Fd& file, const FileQuery& query) {
+    const std::size_t size = query.last_bytes.size();
+    return size > query.offset ||
+           read_at(file, query.offset - size, size, query.path) != query.last_bytes;
+}
+
+FilePiece read_regular_file(const FileQuery& query) {
+    FilePiece piece{FileStatus::present, query.offset};
+    const int mode = query.discard_below > 0 ? O_RDWR : O_RDONLY;
+    const Fd file(::open(query.path.c_str(), mode | O_NONBLOCK | O_CLOEXEC));
+    // On NFS, only what is asked after opening is up to date.
+    struct stat status{};
+    if (!file || ::fstat(file.get(), &status) != 0) fail_system("cannot read {}", query.path);
+    if (status.st_mtim.tv_sec * ms_per_s + status.st_mtim.tv_nsec / ns_per_ms <
+        query.changed_since) {
+        return piece;
+    }
+    piece.file_bytes = static_cast<std::uint64_t>(status.st_size);
+    if (query.tail_bytes) {
+        piece.offset = piece.file_bytes - std::min(piece.file_bytes, *query.tail_bytes);
+    } else if (has_been_rewritten(file, query)) {
+        piece.offset = 0;
+    } else if (query.discard_below > 0) {
+        ::fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0,
+                    static_cast<off_t>(query.discard_below));
+    }
+    if (piece.offset < piece.file_bytes) {
+        const std::size_t size = std::min(piece.file_bytes - piece.offset, max_file_piece_bytes);
+        piece.bytes = read_at(file, piece.offset, size, query.path);
+    }
+    return piece;
+}
+
+}  // namespace
+
+FilePiece read_file_piece(const FileQuery& query) {
+    struct stat status{};
+    if (::stat(query.path.c_str(), &status) != 0) return {FileStatus::missing, query.offset};
+    // Opening a FIFO would take bytes that are meant for its real reader.
+    if (!S_ISREG(status.st_mode)) return {FileStatus::present, query.offset};
+    try {
+        return read_regular_file(query);
+    } catch (const Error& error) {
+        return {.status = FileStatus::unreadable, .offset = query.offset, .problem = error.what()};
+    }
+}
+
+}  // namespace drover

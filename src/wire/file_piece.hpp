@@ -1,0 +1,58 @@
+// Reading a file that a task is still writing, a piece at a time.
+//
+// A client asks the task's worker to do it, by way of the server, when the task is on another
+// machine: the file may exist only there, and a file server shows others its changes late.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "base/fields.hpp"
+#include "base/time.hpp"
+#include "model/limits.hpp"
+
+namespace drover {
+
+inline constexpr std::size_t max_file_piece_bytes = 256 * kibibyte;
+
+struct FileQuery {
+    std::string path;
+    std::uint64_t offset = 0;
+    std::string last_bytes;    // before the offset; if they differ now, reading starts afresh
+    TimeMs changed_since = 0;  // a file that is older reads as empty
+    std::uint64_t discard_below = 0;  // the room of the bytes before this is given back first
+    bool is_last = false;  // nobody will ask again, so a file that only the worker has can go
+    std::optional<std::uint64_t> tail_bytes;  // instead of the offset: so far before the end
+    DROVER_FIELDS(path, offset, last_bytes, changed_since, discard_below, is_last, tail_bytes)
+};
+
+enum class FileStatus : std::uint8_t { out_of_reach, busy, missing, present, unreadable };
+DROVER_ENUM_NAMES(FileStatus, "out_of_reach", "busy", "missing", "present", "unreadable")
+
+struct FilePiece {
+    FileStatus status = FileStatus::out_of_reach;
+    std::uint64_t offset = 0;
+    std::string bytes;
+    std::uint64_t file_bytes = 0;
+    std::string problem;  // why it is unreadable
+    DROVER_MESSAGE("file_piece", status, offset, bytes, file_bytes, problem)
+};
+
+// Anything but a regular file reads as empty.
+FilePiece read_file_piece(const FileQuery& query);
+
+// Between the server and a worker.
+struct FileQuestion {
+    std::uint64_t ticket = 0;
+    FileQuery query;
+    DROVER_MESSAGE("file_question", ticket, query)
+};
+
+struct FileAnswer {
+    std::uint64_t ticket = 0;
+    FilePiece piece;
+    DROVER_MESSAGE("file_answer", ticket, piece)
+};
+
+}  // namespace drover

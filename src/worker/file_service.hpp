@@ -1,0 +1,32 @@
+// Reads tasks' output for clients on other machines. See wire/file_piece.hpp.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "model/job_spec.hpp"
+#include "shepherd/workspace.hpp"
+#include "wire/file_piece.hpp"
+#include "worker/errands.hpp"
+
+namespace drover::worker {
+
+class FileService {
+public:
+    // `absent_spool` is the folder for the output of `drover run`, if this machine does not have
+    // it. A private directory then stands in for it, until the worker leaves.
+    FileService(EventLoop& loop, std::string absent_spool,
+                std::function<void(const FileAnswer&)> on_answer);
+
+    void redirect_output(JobSpec& spec);
+    void answer(FileQuestion question);
+
+private:
+    std::string absent_spool_;
+    std::optional<shepherd::PrivateDirectory> stand_in_;
+    std::function<void(const FileAnswer&)> on_answer_;
+    Errands errands_;
+};
+
+}  // namespace drover::worker

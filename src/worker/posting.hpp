@@ -1,0 +1,32 @@
+// What sets a worker on another machine apart from the server's own.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "config/launch.hpp"
+#include "wire/access.hpp"
+#include "worker/tenure.hpp"
+
+namespace drover::worker {
+
+struct Posting {
+    RemoteWorkerOptions options;
+    Access access;  // as it was at the start
+    bool shares_state_directory = false;
+    Machine machine;  // as it is announced: its hardware is the offer
+    Tenure tenure;
+    DurationMs must_join_by_ms = 0;
+    std::function<void()> on_first_join;
+};
+
+// Within what was found, in an allocation. By hand, the user's word holds.
+Offer offer_of(const Offer& hardware, const RemoteWorkerOptions& options);
+
+// For its tasks, so that their own commands reach the server.
+Environment access_variables(const Posting& posting);
+
+// For the server to read when the allocation has ended. A failure is only logged.
+void leave_last_words(const Posting& posting, const WorkerHello& hello);
+
+}  // namespace drover::worker

@@ -1,0 +1,97 @@
+#include "worker/tenure.hpp"
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/format.hpp"
+#include "model/engine.hpp"
+#include "model/units.hpp"
+
+namespace drover::worker {
+namespace {
+
+constexpr DurationMs usual_farewell_ms = 5000;
+
+// A site's SIGKILL may follow its SIGTERM by as little as two seconds, as Torque's does.
+constexpr DurationMs grace_after_sites_signal_ms = 1000;
+constexpr DurationMs farewell_after_sites_signal_ms = 500;
+
+constexpr int shell_signal_base = 128;
+
+}  // namespace
+
+Tenure::Tenure(const RemoteWorkerOptions& options, DurationMs now_ms,
+               std::optional<DurationMs> site_ends_in_ms)
+    : is_in_allocation_(!options.allocation.empty()),
+      max_silence_ms_(options.max_silence_ms),
+      idle_patience_ms_(options.idle_patience_ms) {
+    if (!options.time_s && !site_ends_in_ms) return;
+    const DurationMs asked_ms = options.time_s ? *options.time_s * ms_per_s : *site_ends_in_ms;
+    wind_down_ms_ = wind_down_s(asked_ms / ms_per_s) * ms_per_s;
+    deadline_ms_ = now_ms + std::min(asked_ms, site_ends_in_ms.value_or(asked_ms)) - wind_down_ms_;
+}
+
+// How long it does without a server.
+std::optional<DurationMs> Tenure::patience_ms(const Standing& standing) const {
+    if (!standing.last_heard_at_ms) return std::nullopt;
+    // The end of the allocation is what tells the server that its tasks are dead.
+    if (is_in_allocation_) {
+        return standing.has_running ? std::nullopt : std::optional(idle_patience_ms_);
+    }
+    if (standing.has_running || standing.has_results) return max_silence_ms_;
+    return std::min(idle_patience_ms_, max_silence_ms_);
+}
+
+// It leaves time to clean up, before the end or before the server counts the tasks as dead.
+std::optional<DurationMs> Tenure::max_grace_ms() const {
+    return is_in_allocation_ ? std::nullopt : std::optional(max_silence_ms_ / 2);
+}
+
+std::optional<Leave> Tenure::review(DurationMs now_ms, const Standing& standing) const {
+    if (deadline_ms_ && now_ms >= *deadline_ms_) {
+        return Leave{{true, is_in_allocation_ ? "The task's allocation was about to end."
+                                              : "The task's worker reached the end of its time."},
+                     wind_down_ms_ / 2,
+                     std::min(wind_down_ms_ / 4, usual_farewell_ms)};
+    }
+    const auto patience = patience_ms(standing);
+    if (!patience || now_ms < *standing.last_heard_at_ms + *patience) return std::nullopt;
+    // The server waits twice as long, so until then its results are still of use.
+    const bool lingers = !is_in_allocation_ && (standing.has_running || standing.has_results);
+    return Leave{{false, format("The task's worker heard nothing from the server for {}.",
+                                format_duration(*patience))},
+                 max_grace_ms(),
+                 lingers ? max_silence_ms_ : 0};
+}
+
+std::optional<DurationMs> Tenure::next_review_ms(const Standing& standing) const {
+    const auto patience = patience_ms(standing);
+    if (!patience) return deadline_ms_;
+    const DurationMs due_ms = *standing.last_heard_at_ms + *patience;
+    return std::min(deadline_ms_.value_or(due_ms), due_ms);
+}
+
+Leave Tenure::on_signal(const std::string& name) const {
+    if (!is_in_allocation_) {
+        return {{false, format("The task's worker got {}.", name)},
+                deadline_ms_ ? grace_after_sites_signal_ms : max_grace_ms(),
+                usual_farewell_ms};
+    }
+    return {{false, format("The task's allocation was ended early: its worker got {}.", name)},
+            grace_after_sites_signal_ms,
+            farewell_after_sites_signal_ms};
+}
+
+Leave Tenure::on_dismissal() const {
+    return {{false, "The task's worker was told to stop."}, max_grace_ms(), usual_farewell_ms};
+}
+
+bool may_be_sites_doing(const Outcome& outcome) {
+    if (outcome.cause == Cause::worker_lost) return true;
+    if (outcome.cause != Cause::signal && outcome.cause != Cause::exit) return false;
+    const int signal = outcome.signal.value_or(outcome.exit_code.value_or(0) - shell_signal_base);
+    return signal == SIGTERM || signal == SIGKILL || signal == SIGHUP || signal == SIGUSR1 ||
+           signal == SIGUSR2 || signal == SIGXCPU;
+}
+
+}  // namespace drover::worker
