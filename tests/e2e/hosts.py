@@ -126,6 +126,15 @@ class Network:
             f"mount --bind {boot_id} /proc/sys/kernel/random/boot_id",
             "mount -t tmpfs shm /dev/shm", *mounts, f"mount --rbind {tmp} /tmp")
 
+    def cut(self, node):
+        """From now on its packets vanish, and neither end is told."""
+        self.login.run("ip", "link", "set", node.name, "nomaster")
+
+    def mend(self, node):
+        self.login.run("ip", "link", "set", node.name, "master", "eth0")
+        for host in (self.login, node):
+            host.run("ip", "neighbour", "flush", "all")
+
     def leftovers(self):
         """What lies in the nodes' own /tmp and /dev/shm, as "node1:/tmp/x"."""
         shared = {path.relative_to("/tmp").parts[0] for path in self.shared}

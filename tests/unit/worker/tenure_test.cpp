@@ -1,0 +1,59 @@
+#include <gmock/gmock.h>
+
+#include <csignal>
+
+#include "worker/posting.hpp"
+
+namespace drover::worker {
+namespace {
+
+constexpr DurationMs hour_ms = 3600 * ms_per_s;
+
+TEST(Tenure, EndsTasksBeforeTheEarlierOfItsTimeAndTheSites) {
+    const RemoteWorkerOptions options{.time_s = 3600, .allocation = "a"};
+    EXPECT_EQ(Tenure(options, 0, {}).deadline_ms(), hour_ms - 60'000);
+    EXPECT_EQ(Tenure(options, 0, 2 * hour_ms).deadline_ms(), hour_ms - 60'000);
+    const Tenure tenure(options, 0, 100'000);
+    EXPECT_FALSE(tenure.review(39'999, {}));
+    const Leave leave = tenure.review(40'000, {}).value();
+    EXPECT_TRUE(leave.departure.at_deadline);
+    EXPECT_LT(leave.max_grace_ms.value() + leave.farewell_ms, 60'000);
+}
+
+TEST(Tenure, InAnAllocationSilenceEndsNoTask) {
+    const Tenure tenure({.allocation = "a"}, 0, {});
+    EXPECT_FALSE(tenure.review(100 * hour_ms, {0, true, true}));
+    EXPECT_FALSE(tenure.review(119'999, {0, false, true}));
+    EXPECT_TRUE(tenure.review(120'000, {0, false, true}));
+}
+
+TEST(Tenure, ByHandTasksAreDeadBeforeTwiceTheSilence) {
+    const Tenure tenure({}, 0, {});
+    const Standing busy{0, true, false};
+    EXPECT_EQ(tenure.next_review_ms(busy), hour_ms);
+    EXPECT_FALSE(tenure.review(hour_ms - 1, busy));
+    EXPECT_LT(tenure.review(hour_ms, busy).value().max_grace_ms.value(), hour_ms);
+    EXPECT_FALSE(tenure.review(hour_ms - 1, {0, false, true})) << "it still has results";
+    EXPECT_FALSE(tenure.review(100 * hour_ms, {})) << "the server is there";
+}
+
+TEST(Tenure, OnlyWhatASiteSendsIsSuspect) {
+    EXPECT_TRUE(may_be_sites_doing({State::failed, Cause::signal, {}, SIGTERM}));
+    EXPECT_TRUE(may_be_sites_doing({State::failed, Cause::exit, 128 + SIGTERM}));
+    EXPECT_FALSE(may_be_sites_doing({State::failed, Cause::signal, {}, SIGSEGV}));
+    EXPECT_FALSE(may_be_sites_doing({State::failed, Cause::out_of_memory, {}, SIGKILL}));
+    EXPECT_FALSE(may_be_sites_doing({}));
+}
+
+TEST(Posting, AnAllocationOffersNoMoreThanWasAskedOrFound) {
+    const Offer found{8, 1000, {{"gpus", 2, {"4", "0"}}}};
+    EXPECT_EQ(offer_of(found, {.cpus = 4, .memory_bytes = 2000, .allocation = "a"}),
+              (Offer{4, 1000}));
+    EXPECT_EQ(offer_of(found, {.gpus = 3, .allocation = "a"}), found);
+    EXPECT_EQ(offer_of(found, {}), found);
+    EXPECT_EQ(offer_of(found, {.cpus = 16, .gpus = 3}),
+              (Offer{16, 1000, {{"gpus", 3, {"4", "0", "1"}}}}));
+}
+
+}  // namespace
+}  // namespace drover::worker
