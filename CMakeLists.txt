@@ -35,3 +35,8 @@ if(DROVER_BUILD_TESTS)
   add_subdirectory(tests/unit)
   add_subdirectory(tests/drmaa)
 endif()
+
+# Built only when bench/run asks for it.
+add_executable(allocation_use EXCLUDE_FROM_ALL bench/allocation_use.cpp)
+target_include_directories(allocation_use PRIVATE tests/unit)
+target_link_libraries(allocation_use PRIVATE drover_core)

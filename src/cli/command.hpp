@@ -69,6 +69,7 @@ std::vector<Command> alter_commands();
 std::vector<Command> doctor_commands();
 std::vector<Command> server_commands();
 std::vector<Command> worker_commands();
+std::vector<Command> engine_commands();
 std::vector<Command> env_commands();
 
 std::vector<Command> all_commands();

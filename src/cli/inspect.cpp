@@ -8,6 +8,7 @@
 #include "cli/results.hpp"
 #include "model/state_list.hpp"
 #include "model/units.hpp"
+#include "views/engines.hpp"
 #include "views/show.hpp"
 #include "views/why.hpp"
 
@@ -123,6 +124,8 @@ int status(const Invocation& invocation) {
         server.unfinished_tasks - server.running_tasks);
     text +=
         server.workers.empty() ? "No worker is connected.\n" : views::workers_text(server.workers);
+    if (!server.engines.empty())
+        text += "\n" + views::engines_text(server.engines, wall_clock_ms());
     for (const std::string& problem : server.problems)
         text += format("\nProblem: {}\n", printable(problem));
     print(text);
@@ -146,6 +149,7 @@ views::Json status_json(const Client& client, const ServerStatus& server) {
     json["unfinished_tasks"] = server.unfinished_tasks;
     json["running_tasks"] = server.running_tasks;
     json["problems"] = server.problems;
+    json["engines"] = views::engines_json(server.engines, wall_clock_ms());
     return json;
 }
 

@@ -45,6 +45,13 @@ std::int64_t toml_duration_s(const toml::node& node) {
     return parse_duration_s(toml_text(node, "10m"));
 }
 
+std::vector<std::string> toml_names(const toml::node& node, std::string_view example) {
+    if (!node.is_array()) refuse(R"(expected a list of names, such as ["{}"])", example);
+    std::vector<std::string> names;
+    for (const toml::node& item : *node.as_array()) names.push_back(toml_text(item, example));
+    return names;
+}
+
 std::vector<std::string> toml_unit_ids(const toml::array& list) {
     std::vector<std::string> ids;
     for (const toml::node& item : list) {
@@ -79,17 +86,13 @@ void set_local_resource(Settings& settings, std::string_view name, const toml::n
 }
 
 void set_ignorable_resources(Settings& settings, std::string_view /*key*/, const toml::node& node) {
-    if (!node.is_array()) refuse(R"(expected a list of names, such as ["arch"])");
-    for (const toml::node& item : *node.as_array()) {
-        settings.site.ignorable.push_back(toml_text(item, "arch"));
-    }
+    for (std::string& name : toml_names(node, "arch"))
+        settings.site.ignorable.push_back(std::move(name));
 }
 
 void set_accounts(Settings& settings, std::string_view /*key*/, const toml::node& node) {
-    if (!node.is_array()) refuse(R"(expected a list of names, such as ["mylab"])");
-    for (const toml::node& item : *node.as_array()) {
-        settings.accounts.push_back(toml_text(item, "mylab"));
-    }
+    for (std::string& name : toml_names(node, "mylab"))
+        settings.accounts.push_back(std::move(name));
 }
 
 void set_advertised_addresses(Settings& settings, std::string_view /*key*/,
@@ -118,6 +121,44 @@ void set_notify_occasions(Settings& settings, std::string_view /*key*/, const to
         if (!occasion)
             refuse("{} is none of {}", in_quotes(name), join({names.begin(), names.end()}, ", "));
         settings.notify.occasions.push_back(*occasion);
+    }
+}
+
+void set_engine_key(EngineSettings& engine, std::string_view key, const toml::node& node) {
+    if (key == "default_task_memory") {
+        engine.default_task_memory_bytes = toml_size_bytes(node);
+    } else if (key == "command_timeout") {
+        engine.command_timeout_s = std::max<std::int64_t>(toml_duration_s(node), 1);
+    } else if (key == "memory_resources") {
+        engine.site.memory_resources = toml_names(node, "h_vmem");
+    } else if (key == "memory_is_per_slot") {
+        engine.site.memory_is_per_slot = toml_boolean(node);
+    } else if (key == "gpu_resource") {
+        engine.site.gpu_resource = toml_text(node, "gpu");
+    } else if (key == "parallel_environment") {
+        engine.site.parallel_environment = toml_text(node, "smp");
+    } else if (key == "multi_node_environment") {
+        engine.site.multi_node_environment = toml_text(node, "mpi");
+    } else {
+        const std::vector<std::string> keys{"default_task_memory",   "command_timeout",
+                                            "memory_resources",      "memory_is_per_slot",
+                                            "gpu_resource",          "parallel_environment",
+                                            "multi_node_environment"};
+        const std::string nearest = suggestion(key, keys);
+        refuse("unknown key{}",
+               nearest.empty() ? "; the keys here are " + join(keys, ", ") : nearest);
+    }
+}
+
+void set_engine(Settings& settings, std::string_view name, const toml::node& node) {
+    if (!node.is_table()) refuse("expected a section for one engine, such as [engines.slurm]");
+    for (const auto& entry : *node.as_table()) {
+        at_place(
+            format("{} (line {})", printable(entry.first.str()), entry.first.source().begin.line),
+            [&] {
+                set_engine_key(settings.engines[std::string(name)], entry.first.str(),
+                               entry.second);
+            });
     }
 }
 
@@ -160,6 +201,7 @@ constexpr auto config_keys = std::to_array<ConfigKey>({
          s.network.listen = parse_host_port(toml_text(node, "10.0.0.1:4000"));
      }},
     {"network.advertise", set_advertised_addresses},
+    {"engines.*", set_engine},
     {"site.ignore", set_ignorable_resources},
     {"site.accounts", set_accounts},
     {"site.aliases.*", set_resource_alias},
@@ -170,9 +212,8 @@ constexpr auto config_keys = std::to_array<ConfigKey>({
          s.drmaa.nonzero_exit_fails = state == "failed";
      }},
     {"drmaa.categories.*",
-     [](auto& s, auto name, auto& node) {
-         s.drmaa.categories[std::string(name)] = toml_text(node, "-l h_vmem=8G");
-     }},
+     [](auto& s, auto name,
+        auto& node) { s.drmaa.categories[std::string(name)] = toml_text(node, "-l h_vmem=8G"); }},
 });
 
 [[noreturn]] void refuse_unknown_key(const std::string& prefix, std::string_view name) {

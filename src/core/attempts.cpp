@@ -1,10 +1,15 @@
 #include "core/attempts.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/error.hpp"
+#include "core/allocations.hpp"
+#include "core/engine_fit.hpp"
+#include "core/fit.hpp"
 #include "core/lifecycle.hpp"
 #include "model/limits.hpp"
+#include "model/units.hpp"
 
 namespace drover::core {
 namespace {
@@ -31,10 +36,10 @@ Attempt detach_attempt(World& world, Job& job, AttemptId id) {
 }
 
 // Tasks that have run before go first, so that a retry does not wait for the rest of its array.
-TaskGroup& next_group(Job& job, std::uint64_t grown_memory_bytes) {
+TaskGroup& next_group(Job& job, const QueuePlace& place) {
     TaskGroup* best = nullptr;
     for (TaskGroup& group : job.progress.pending) {
-        if (group.held || group.history.grown_memory_bytes != grown_memory_bytes) continue;
+        if (!waits_at(group, place)) continue;
         if (best == nullptr || group.tasks.front() < best->tasks.front()) best = &group;
     }
     expect(best != nullptr, "a queued job has a task to start");
@@ -56,10 +61,10 @@ std::uint64_t memory_kept_by_drivers_bytes(const World& world, const Worker& wor
     return stated_bytes + (some_state_none ? 2 * worker.memory.unreserved_bytes : 0);
 }
 
-std::uint64_t largest_memory_offer_bytes(const World& world) {
-    std::uint64_t largest = 0;
+std::uint64_t largest_memory_offer_bytes(const World& world, const Needs& needs) {
+    std::uint64_t largest = most_engine_memory_bytes(world, needs);
     for (const auto& [id, worker] : world.workers) {
-        if (worker.settings.offer.cpus == 0) continue;
+        if (worker.settings.offer.cpus == 0 || worker.allocation != 0) continue;
         const std::uint64_t offered = worker.settings.offer.memory_bytes;
         largest = std::max(
             largest, offered - std::min(offered, memory_kept_by_drivers_bytes(world, worker)));
@@ -69,12 +74,16 @@ std::uint64_t largest_memory_offer_bytes(const World& world) {
 
 // The history with which the task runs again, if it does.
 std::optional<TaskHistory> plan_rerun(const World& world, const Policy& policy,
-                                      const Attempt& attempt, const Outcome& outcome) {
+                                      const Attempt& attempt, const Outcome& outcome,
+                                      bool is_cut_short) {
     TaskHistory history = attempt.history;
     ++history.attempts;
     if (attempt.cancelling || outcome.state == State::succeeded) return std::nullopt;
     if (attempt.requeueing) return history;
     if (outcome.state == State::cancelled) return std::nullopt;
+    if (is_cut_short && !std::exchange(history.was_cut_short, true) && policy.rerun_when_lost) {
+        return history;
+    }
     if (outcome.cause == Cause::worker_lost) {
         if (!policy.rerun_when_lost || ++history.losses > max_reruns_after_loss)
             return std::nullopt;
@@ -84,14 +93,70 @@ std::optional<TaskHistory> plan_rerun(const World& world, const Policy& policy,
         const std::uint64_t had_bytes = attempt.request.memory_bytes.value_or(0);
         const std::uint64_t grown_bytes = std::min(
             static_cast<std::uint64_t>(static_cast<double>(had_bytes) * policy.memory_growth),
-            largest_memory_offer_bytes(world));
-        if (grown_bytes > had_bytes) {
-            history.grown_memory_bytes = grown_bytes;
+            largest_memory_offer_bytes(world, policy.needs));
+        if (grown_bytes > had_bytes && policy.needs.request.memory_bytes) {
+            history.grown_memory_bytes = grown_bytes * attempt.request.nodes;
             return history;
         }
     }
     if (++history.retries_used > policy.retries) return std::nullopt;
     return history;
+}
+
+void enter_allocation(World& world, Job& job, const Worker& worker) {
+    LiveAllocation& allocation = world.allocations.at(worker.allocation);
+    allocation.unneeded_since.reset();
+    if (!allocation.record.has_had_task) note_first_task(world, allocation);
+    if (job.policy->needs.request.memory_bytes || !job.progress.notes.empty()) return;
+    const Engine& engine = world.engines.at(allocation.record.engine);
+    if (const auto bytes = engine.default_task_memory_bytes) {
+        job.progress.notes.push_back(
+            format("It asked for no memory, so it got the default_task_memory of engine '{}', {}.",
+                   engine.name(), format_size(*bytes)));
+    } else if (const auto ceiling_bytes = worker.record.machine.site_memory_limit_bytes) {
+        job.progress.notes.push_back(format(
+            "It asked for no memory, and the site limits its allocation to {}, shared by all the "
+            "tasks in it; ask for memory, or set default_task_memory under [engines.{}] in "
+            "config.toml.",
+            format_size(*ceiling_bytes), engine.name()));
+    }
+}
+
+// The other nodes of its allocation hold the same as the first.
+void add_other_nodes(const World& world, const Worker& first, Attempt& attempt) {
+    for (const WorkerId id : world.allocations.at(first.allocation).workers) {
+        if (id == first.record.id) continue;
+        Placement placement = attempt.placements.front();
+        placement.worker = id;
+        placement.host = world.workers.at(id).record.machine.host;
+        placement.cpu_ids.clear();
+        attempt.placements.push_back(std::move(placement));
+    }
+}
+
+// Returns whether the end of its allocation cut it short, and then says so in the outcome.
+bool settle_with_allocation(World& world, const Attempt& attempt, AttemptResult& result) {
+    const Worker& worker = world.workers.at(attempt.worker);
+    if (worker.allocation == 0) return false;
+    Allocation& allocation = world.allocations.at(worker.allocation).record;
+    allocation.used_cpu_ms +=
+        result.usage.wall_us * attempt.request.cpus * attempt.request.nodes / us_per_ms;
+    Outcome& outcome = result.outcome;
+    if (outcome.cause != Cause::worker_lost || !attempt.started_at || !worker.departure ||
+        !worker.departure->at_deadline) {
+        return false;
+    }
+    outcome.cause = Cause::time_limit;
+    outcome.detail =
+        format("It was cut short by the end of {}, which engine '{}' had for {}{}",
+               describe_allocation(allocation), allocation.engine,
+               format_duration(allocation.shape.time_s * ms_per_s),
+               attempt.history.was_cut_short
+                   ? ", the longest that it can have. Add the engine again with a longer --time or "
+                     "another "
+                     "--queue, or split the task."
+                   : ". With a --time limit, a task starts only where it has that long.");
+    return true;
 }
 
 void count_end(JobProgress& progress, const Outcome& outcome, TaskIndex index) {
@@ -116,17 +181,18 @@ void count_usage(JobProgress& progress, const Usage& usage) {
 void assign(World& world, const QueuePlace& place, Worker& worker, bool ahead) {
     Job& job = world.jobs.at(place.job);
     const JobEdit edit(world, job);
-    TaskGroup& group = next_group(job, place.grown_memory_bytes);
+    TaskGroup& group = next_group(job, place);
     Attempt attempt{.id = world.counters.attempt++,
                     .job = job.id,
                     .index = group.tasks.front(),
                     .history = group.history,
-                    .request = needs_of(job, place.grown_memory_bytes).request,
+                    .request = request_on(world, worker, needs_of(job, group.history)),
                     .worker = worker.record.id};
     group.tasks.erase(attempt.index);
     world.effects.orders[attempt.worker].assignments.push_back(
         {attempt.id, job.id, attempt.index, attempt.number(), attempt.request, ahead});
     world.changed_attempts.insert(attempt.id);
+    if (worker.allocation != 0) enter_allocation(world, job, worker);
     if (ahead) worker.leases.insert(worker.leases.end(), attempt.id);
     attach_attempt(world, job, std::move(attempt));
 }
@@ -145,6 +211,7 @@ void start_attempt(World& world, Attempt& attempt, const AttemptStarted& start) 
     attempt.placements = {start.placement};
     attempt.placements.front().worker = worker.record.id;
     attempt.placements.front().host = worker.record.machine.host;
+    if (attempt.request.nodes > 1) add_other_nodes(world, worker, attempt);
     world.changed_attempts.insert(attempt.id);
     if (attempt.suspended) world.command(attempt, AttemptAction::suspend);
 
@@ -182,8 +249,9 @@ void end_attempt(World& world, AttemptId id, AttemptResult result) {
             outcome.state = State::cancelled;
             outcome.cause.reset();
         }
+        const bool is_cut_short = settle_with_allocation(world, attempt, result);
         count_usage(job.progress, result.usage);
-        if (const auto history = plan_rerun(world, *job.policy, attempt, outcome)) {
+        if (const auto history = plan_rerun(world, *job.policy, attempt, outcome, is_cut_short)) {
             job.progress.add_pending({IndexSet::of(attempt.index), *history, attempt.holding});
         } else {
             count_end(job.progress, outcome, attempt.index);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/explain_engines.hpp"
 #include "core/fit.hpp"
 #include "core/schedule.hpp"
 
@@ -10,7 +11,7 @@ namespace {
 
 bool has_connected_room_for(const World& world, const Needs& needs) {
     return std::any_of(world.workers.begin(), world.workers.end(), [&](const auto& entry) {
-        return entry.second.connected && could_ever_fit(entry.second, needs);
+        return entry.second.connected && could_ever_fit(world, entry.second, needs);
     });
 }
 
@@ -64,14 +65,17 @@ WaitReason explain_queueing(const World& world, const Job& job, const Needs& nee
     if (auto obstacle = lasting_obstacle(world, needs)) {
         return {.kind = WaitKind::too_large, .detail = std::move(*obstacle)};
     }
+    if (auto text = explain_engines(world, needs)) {
+        return {.kind = WaitKind::allocation, .detail = std::move(*text)};
+    }
     const auto first = first_in_line(world);
     const bool is_behind = first && first->place.job != job.id;
     WaitReason reason{.kind = WaitKind::no_worker};
     for (const auto& [id, worker] : world.workers) {
-        if (!worker.connected || !could_ever_fit(worker, needs)) continue;
+        if (!worker.connected || !could_ever_fit(world, worker, needs)) continue;
         if (const auto available = worker.memory.available_bytes_when_short) {
             reason = {.kind = WaitKind::memory_short, .free = *available};
-        } else if (const auto shortfall = worker.free.shortfall(needs.request)) {
+        } else if (const auto shortfall = worker.free.shortfall(request_on(world, worker, needs))) {
             reason = explain_shortfall(world, worker, *shortfall, is_waiting_for_it);
             if (is_behind) reason.first_in_line = first->place.job;
         } else if (is_behind) {
@@ -162,8 +166,7 @@ std::optional<WaitReason> explain_wait(const World& world, const Job& job,
     if (is_at_cap(job)) {
         return WaitReason{.kind = WaitKind::array_cap, .total = job.policy->max_running};
     }
-    return explain_queueing(world, job, needs_of(job, group->history.grown_memory_bytes),
-                            is_waiting_for_it);
+    return explain_queueing(world, job, needs_of(job, group->history), is_waiting_for_it);
 }
 
 }  // namespace drover::core

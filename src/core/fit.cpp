@@ -1,25 +1,75 @@
 #include "core/fit.hpp"
 
 #include <algorithm>
-#include <limits>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
+#include "core/engine_fit.hpp"
+#include "model/limits.hpp"
 #include "model/units.hpp"
 
 namespace drover::core {
 namespace {
 
-constexpr TimeMs unknown_end = std::numeric_limits<TimeMs>::max();
+constexpr TimeMs unknown_end = never;
+
+// A task with no time limit does not start in the last tenth of an allocation, nor in the second
+// half of a long one, which is cheap to replace.
+DurationMs closing_ms(std::int64_t allocation_s) {
+    return allocation_s * ms_per_s / (allocation_s >= 2 * long_task_s ? 2 : 10);
+}
 
 // `cpus = 0` runs nothing, not even tasks that ask for no CPU.
 bool offers_anything(const Worker& worker) {
     return worker.settings.offer.cpus > 0 && !worker.departure && !worker.is_dismissed;
 }
 
-bool supports(const Worker& worker, const Needs& needs) {
-    return offers_anything(worker) && needs.request.nodes == 1 &&
-           (needs.isolation == Isolation::plain || worker.record.machine.sealing_obstacle.empty());
+bool has_time_for(const World& world, const Worker& worker, const Request& request) {
+    const auto ends_at = worker.record.machine.ends_at;
+    if (!ends_at) return true;
+    const DurationMs left_ms = *ends_at - world.now;
+    if (request.time_limit_s)
+        return (*request.time_limit_s * ms_per_s) + assignment_patience_ms <= left_ms;
+    if (worker.allocation == 0) return true;
+    const std::int64_t length_s = world.allocations.at(worker.allocation).record.shape.time_s;
+    const bool is_alike = worker.pace.streak > 0 && worker.pace.request.cpus == request.cpus &&
+                          !worker.pace.request.time_limit_s;
+    const DurationMs likely_ms = is_alike ? worker.pace.mean_wall_us * 3 / 2 / us_per_ms : 0;
+    return left_ms > std::max(likely_ms, closing_ms(length_s));
+}
+
+bool is_right_place(const World& world, const Worker& worker, const Needs& needs) {
+    if (worker.allocation == 0) {
+        // A job that names a queue or an account means the site's, where there is one.
+        return needs.request.nodes == 1 && !(names_anything(needs.site) && has_engines(world));
+    }
+    const LiveAllocation& allocation = world.allocations.at(worker.allocation);
+    return belongs_in(world, allocation, needs) && worker.record.machine.node_index == 0 &&
+           (needs.request.nodes == 1 || has_all_workers(world, allocation));
+}
+
+bool supports(const World& world, const Worker& worker, const Needs& needs) {
+    return offers_anything(worker) &&
+           (needs.isolation == Isolation::plain ||
+            worker.record.machine.sealing_obstacle.empty()) &&
+           is_right_place(world, worker, needs) && has_time_for(world, worker, needs.request);
+}
+
+bool has_room_for(const World& world, const Worker& worker, const Amounts& room,
+                  const Needs& needs) {
+    return worker.allocation == 0 ? room.covers(needs.request)
+                                  : room.covers(request_on(world, worker, needs));
+}
+
+std::optional<std::string> obstacle_of_engines(const World& world, const Needs& needs) {
+    std::vector<std::string> obstacles;
+    for (const auto& [name, engine] : world.engines) {
+        if (engine.record.is_removed) continue;
+        const auto obstacle = engine_obstacle(engine, needs);
+        if (!obstacle) return std::nullopt;
+        obstacles.push_back(format("on engine '{}', {}", name, *obstacle));
+    }
+    return join(obstacles, "; ");
 }
 
 Amounts capacity_of(const Worker& worker) {
@@ -103,28 +153,47 @@ Reservation reserve_on(const World& world, const Worker& worker, const Request& 
 
 }  // namespace
 
-bool could_ever_fit(const Worker& worker, const Needs& needs) {
-    return supports(worker, needs) && capacity_of(worker).covers(needs.request);
+Request request_on(const World& world, const Worker& worker, const Needs& needs) {
+    if (worker.allocation == 0) return needs.request;
+    return share_on(world.engines.at(world.allocations.at(worker.allocation).record.engine), needs);
 }
 
-bool fits_now(const Worker& worker, const Needs& needs) {
+bool could_ever_fit(const World& world, const Worker& worker, const Needs& needs) {
+    return supports(world, worker, needs) &&
+           has_room_for(world, worker, capacity_of(worker), needs);
+}
+
+bool fits_now(const World& world, const Worker& worker, const Needs& needs) {
     return worker.connected && !worker.memory.available_bytes_when_short &&
-           supports(worker, needs) && worker.free.covers(needs.request);
+           (worker.free.cpus() > 0 || needs.request.cpus == 0) && supports(world, worker, needs) &&
+           has_room_for(world, worker, worker.free, needs);
 }
 
 std::optional<std::string> lasting_obstacle(const World& world, const Needs& needs) {
-    if (needs.request.nodes > 1) {
-        return format("it asks for {} nodes, but a task here runs on one machine",
-                      needs.request.nodes);
-    }
     const Worker* example = nullptr;
     for (const auto& [id, worker] : world.workers) {
-        if (could_ever_fit(worker, needs)) return std::nullopt;
+        if (worker.allocation != 0) continue;
+        if (could_ever_fit(world, worker, needs)) return std::nullopt;
         if (offers_anything(worker)) example = &worker;
+    }
+    if (has_engines(world)) return obstacle_of_engines(world, needs);
+    if (needs.request.nodes > 1) {
+        return format(
+            "it asks for {} nodes, but a task here runs on one machine; on a cluster, `drover "
+            "engine add` lets it have several",
+            needs.request.nodes);
     }
     if (example == nullptr) return std::nullopt;
     if (const auto shortfall = capacity_of(*example).shortfall(needs.request)) {
         return describe_excess(world, *shortfall);
+    }
+    if (!has_time_for(world, *example, needs.request)) {
+        // Whoever started it may start another.
+        if (!example->record.is_local) return std::nullopt;
+        return format(
+            "its time limit is {}, but the allocation that Drover runs in ends in {}",
+            format_duration(*needs.request.time_limit_s * ms_per_s),
+            format_duration(std::max<DurationMs>(*example->record.machine.ends_at - world.now, 0)));
     }
     return format("sealed isolation cannot work here: {}; use --isolation plain",
                   example->record.machine.sealing_obstacle);
@@ -144,8 +213,8 @@ bool Reservation::allows(const Worker& candidate, const Request& request, TimeMs
 std::optional<Reservation> reserve(const World& world, const Needs& needs) {
     std::optional<Reservation> soonest;
     for (const auto& [id, worker] : world.workers) {
-        if (!worker.connected || !could_ever_fit(worker, needs)) continue;
-        Reservation candidate = reserve_on(world, worker, needs.request);
+        if (!worker.connected || !could_ever_fit(world, worker, needs)) continue;
+        Reservation candidate = reserve_on(world, worker, request_on(world, worker, needs));
         if (!soonest || candidate.at.value_or(unknown_end) < soonest->at.value_or(unknown_end)) {
             soonest = std::move(candidate);
         }

@@ -8,11 +8,15 @@
 
 namespace drover::core {
 
-bool could_ever_fit(const Worker& worker, const Needs& needs);
-bool fits_now(const Worker& worker, const Needs& needs);
+// What the task would hold there: its share of one node, with its engine's defaults.
+Request request_on(const World& world, const Worker& worker, const Needs& needs);
 
-// Why no worker could ever run it, with the nearest thing that one could. Nothing if one could, or
-// if no worker offers anything yet.
+// Once the tasks that are there have ended.
+bool could_ever_fit(const World& world, const Worker& worker, const Needs& needs);
+bool fits_now(const World& world, const Worker& worker, const Needs& needs);
+
+// Why no worker or engine could ever run it, with the nearest thing that one could. Nothing if one
+// could, or if there is no engine and no worker offers anything yet.
 std::optional<std::string> lasting_obstacle(const World& world, const Needs& needs);
 
 // EASY backfill: room is kept for the first blocked job on the worker that will have it soonest.

@@ -30,4 +30,10 @@ std::optional<ReadyQueue::Head> ReadyQueue::head_after(
     return Head{head->first, head->second};
 }
 
+const std::set<QueuePlace>& ReadyQueue::lane(const Needs& needs) const {
+    static const std::set<QueuePlace> none;
+    const auto found = lanes_.find(needs);
+    return found == lanes_.end() ? none : found->second;
+}
+
 }  // namespace drover::core

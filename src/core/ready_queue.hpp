@@ -16,13 +16,16 @@ struct Needs {
     Request request;
     Isolation isolation = Isolation::plain;
     SiteAttributes site;
+    bool was_cut_short = false;  // so it needs a fresh allocation
     auto operator<=>(const Needs&) const = default;
 };
 
-// Sorts by priority, then by arrival. Tasks whose memory has grown have a place of their own.
+// Sorts by priority, then by arrival. Tasks that were cut short, or whose memory has grown,
+// have a place of their own.
 struct QueuePlace {
     std::int64_t negated_priority = 0;
     JobId job = 0;
+    bool is_uncut = true;
     std::uint64_t grown_memory_bytes = 0;
     auto operator<=>(const QueuePlace&) const = default;
 };
@@ -40,6 +43,8 @@ public:
 
     // The best first job of any lane that sorts after `place`.
     [[nodiscard]] std::optional<Head> head_after(const std::optional<QueuePlace>& place) const;
+
+    [[nodiscard]] const std::set<QueuePlace>& lane(const Needs& needs) const;
 
     [[nodiscard]] bool empty() const { return heads_.empty(); }
 

@@ -41,7 +41,7 @@ public:
             if (try_to_start(*head)) continue;
             if (!first_blocked_ && find_worker([&](const Worker& worker) {
                                        return worker.connected &&
-                                              could_ever_fit(worker, *head->needs);
+                                              could_ever_fit(*world_, worker, *head->needs);
                                    }) != nullptr) {
                 recall_lesser_leases(*head);
                 if (try_to_lease(*head)) continue;
@@ -73,7 +73,8 @@ private:
     bool try_to_start(const ReadyQueue::Head& head) {
         const Request& request = head.needs->request;
         Worker* worker = find_worker([&](const Worker& candidate) {
-            return fits_now(candidate, *head.needs) && reservation_allows(candidate, request);
+            return fits_now(*world_, candidate, *head.needs) &&
+                   reservation_allows(candidate, request);
         });
         if (worker == nullptr) return false;
         if (reservation_ && reservation_->worker == worker->record.id &&
@@ -88,9 +89,11 @@ private:
         // After a reboot nobody knows whether a lease had started, and such a task could only fail.
         if (!world_->jobs.at(head.place.job).policy->rerun_when_lost) return false;
         Worker* worker = find_worker([&](const Worker& candidate) {
-            return candidate.connected && !candidate.memory.available_bytes_when_short &&
-                   candidate.leases.size() < lease_depth(candidate, head.needs->request) &&
-                   could_ever_fit(candidate, *head.needs) && would_fit_soon(candidate, *head.needs);
+            if (!candidate.connected || candidate.memory.available_bytes_when_short) return false;
+            const Request request = request_on(*world_, candidate, *head.needs);
+            return candidate.leases.size() < lease_depth(candidate, request) &&
+                   could_ever_fit(*world_, candidate, *head.needs) &&
+                   would_fit_soon(candidate, request);
         });
         if (worker != nullptr) assign(*world_, head.place, *worker, true);
         return worker != nullptr;
@@ -98,17 +101,17 @@ private:
 
     // A lease waits only behind tasks like itself, on a worker with no CPU left for another job to
     // use, and never for memory that the worker does not count as taken.
-    bool would_fit_soon(const Worker& worker, const Needs& needs) const {
+    bool would_fit_soon(const Worker& worker, const Request& request) const {
         if (worker.attempts.empty() ||
-            world_->attempts.at(*worker.attempts.rbegin()).request != needs.request) {
+            world_->attempts.at(*worker.attempts.rbegin()).request != request) {
             return false;
         }
         Amounts room = worker.free;
-        room.add(needs.request, static_cast<std::int64_t>(worker.leases.size()));
+        room.add(request, static_cast<std::int64_t>(worker.leases.size()));
         if (room.cpus() > 0) return false;
-        room.add(needs.request);
-        return room.covers(needs.request) &&
-               (!needs.request.memory_bytes || worker.memory.unreserved_bytes == 0);
+        room.add(request);
+        return room.covers(request) &&
+               (!request.memory_bytes || worker.memory.unreserved_bytes == 0);
     }
 
     void recall_lesser_leases(const ReadyQueue::Head& head) {
@@ -137,8 +140,10 @@ private:
 
 void schedule(World& world) {
     release_due_jobs(world);
-    if (world.may_have_room) Pass(world).run();
+    if (!world.may_have_room) return;
+    Pass(world).run();
     world.may_have_room = false;
+    world.demand_may_have_changed = true;
 }
 
 }  // namespace drover::core

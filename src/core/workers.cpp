@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/error.hpp"
+#include "core/allocations.hpp"
 #include "core/attempts.hpp"
 
 namespace drover::core {
@@ -70,7 +71,9 @@ void repeat_commands(World& world, const Worker& worker) {
 }  // namespace
 
 void restore_worker(World& world, const WorkerRecord& record) {
-    world.workers[record.id].record = record;
+    Worker& worker = world.workers[record.id];
+    worker.record = record;
+    if (!record.machine.allocation.empty()) join_allocation(world, worker);
 }
 
 WorkerId worker_joined(World& world, const WorkerHello& hello) {
@@ -86,6 +89,7 @@ WorkerId worker_joined(World& world, const WorkerHello& hello) {
     worker.departure.reset();
     world.effects.changes.workers.push_back(worker.record);
     world.effects.orders.erase(id);
+    if (!hello.machine.allocation.empty()) join_allocation(world, worker);
 
     set_memory_status(world, worker, {});
     worker_reported(world, id, hello.report);
@@ -139,7 +143,10 @@ void worker_left(World& world, WorkerId id) {
     world.workers.at(id).connected = false;
     world.effects.orders.erase(id);
     Worker& worker = world.workers.at(id);
-    if (!worker.departure || worker.record.is_local) return;
+    world.demand_may_have_changed = true;
+    // One whose allocation is unknown was given nothing, and nobody else will write it off.
+    const bool is_stray = !worker.record.machine.allocation.empty() && worker.allocation == 0;
+    if ((!worker.departure && !is_stray) || worker.record.is_local) return;
     const bool runs_nothing = std::ranges::none_of(worker.attempts, [&](AttemptId attempt) {
         return world.attempts.at(attempt).started_at.has_value();
     });
@@ -161,6 +168,7 @@ void write_off_worker(World& world, WorkerId id, const std::string& reason) {
         end_attempt(world, *worker.attempts.begin(), loss(world, reason));
     }
     world.effects.orders.erase(id);
+    if (worker.allocation != 0) leave_allocation(world, worker);
     world.effects.changes.forgotten_workers.push_back(id);
     world.workers.erase(id);
 }

@@ -13,9 +13,10 @@ void for_each_queue_place(const Job& job, const Visit& visit) {
     }
     for (const TaskGroup& group : job.progress.pending) {
         if (group.held) continue;
-        const std::uint64_t grown_bytes = group.history.grown_memory_bytes;
-        visit(needs_of(job, grown_bytes),
-              QueuePlace{-std::int64_t{job.policy->priority}, job.id, grown_bytes});
+        const TaskHistory& history = group.history;
+        visit(needs_of(job, history),
+              QueuePlace{-std::int64_t{job.policy->priority}, job.id, !history.was_cut_short,
+                         history.grown_memory_bytes});
     }
 }
 
@@ -56,16 +57,28 @@ Effects World::take_effects() {
             changes.closed_attempts.push_back(id);
         }
     }
+    for (const std::string& name : std::exchange(changed_engines, {})) {
+        changes.engines.push_back(engines.at(name).record);
+    }
+    for (const AllocationId id : std::exchange(changed_allocations, {})) {
+        changes.allocations.push_back(allocations.at(id).record);
+    }
     if (counters != saved_counters) changes.counters = saved_counters = counters;
     return std::exchange(effects, {});
 }
 
-Needs needs_of(const Job& job, std::uint64_t grown_memory_bytes) {
+Needs needs_of(const Job& job, const TaskHistory& history) {
     Needs needs = job.policy->needs;
-    if (needs.request.memory_bytes && grown_memory_bytes > *needs.request.memory_bytes) {
-        needs.request.memory_bytes = grown_memory_bytes;
+    if (needs.request.memory_bytes && history.grown_memory_bytes > *needs.request.memory_bytes) {
+        needs.request.memory_bytes = history.grown_memory_bytes;
     }
+    needs.was_cut_short = history.was_cut_short;
     return needs;
+}
+
+bool waits_at(const TaskGroup& group, const QueuePlace& place) {
+    return !group.held && group.history.was_cut_short != place.is_uncut &&
+           group.history.grown_memory_bytes == place.grown_memory_bytes;
 }
 
 std::uint64_t count_unfinished(const Job& job) {

@@ -1,10 +1,12 @@
-// The scheduler's state: unfinished jobs, live attempts and workers. Nothing else is in memory.
+// The scheduler's state: unfinished jobs, live attempts, workers and allocations. Nothing else is
+// in memory.
 //
 // The other files of core/ are the transitions, one for each kind of event. None does I/O or reads
 // a clock: the caller sets `now`, applies events, calls schedule(), and carries out take_effects().
 #pragma once
 
 #include <cstdint>
+#include <limits>
 #include <map>
 #include <memory>
 #include <optional>
@@ -13,10 +15,13 @@
 #include <vector>
 
 #include "core/amounts.hpp"
+#include "core/engine_state.hpp"
 #include "core/ready_queue.hpp"
 #include "model/job_info.hpp"
 
 namespace drover::core {
+
+inline constexpr TimeMs never = std::numeric_limits<TimeMs>::max();
 
 // The part of a spec that scheduling reads. Jobs that are submitted alike share one.
 struct Policy {
@@ -60,14 +65,17 @@ struct Worker {
     std::set<AttemptId> leases;  // of those, the ones sent ahead that have not started
     std::set<AttemptId> recalled;
     Pace pace;
+    AllocationId allocation = 0;
     bool is_dismissed = false;
     std::optional<Departure> departure;
 };
 
-// The orders must not leave before the changes are on disk. They lack their templates and contexts.
+// Neither orders nor calls may leave before the changes are on disk. The orders lack their
+// templates and contexts.
 struct Effects {
     Changes changes;
     std::map<WorkerId, Orders> orders;
+    std::vector<SiteCall> site_calls;
 };
 
 struct Link {
@@ -87,12 +95,21 @@ struct World {
     std::uint64_t unfinished_tasks = 0;
     bool may_have_room = false;  // whether schedule() has anything new to look at
 
+    std::map<std::string, Engine> engines;
+    std::map<AllocationId, LiveAllocation> allocations;
+    std::string allocation_prefix;  // tells this store's jobs at a site from all others
+    bool demand_may_have_changed = false;
+    TimeMs tend_at = 0;
+    bool is_closing = false;  // every allocation is to be given back
+
     std::shared_ptr<const Policy> last_policy;
     std::uint64_t admissions = 0;
 
     Effects effects;
     std::set<JobId> changed_jobs;
     std::set<AttemptId> changed_attempts;
+    std::set<std::string> changed_engines;
+    std::set<AllocationId> changed_allocations;
     Counters saved_counters;
 
     Job* find_job(JobId id);
@@ -102,7 +119,8 @@ struct World {
     Effects take_effects();
 };
 
-Needs needs_of(const Job& job, std::uint64_t grown_memory_bytes);
+Needs needs_of(const Job& job, const TaskHistory& history);
+bool waits_at(const TaskGroup& group, const QueuePlace& place);
 std::uint64_t count_unfinished(const Job& job);
 bool is_at_cap(const Job& job);
 

@@ -1,5 +1,9 @@
 #include "dialects/dialect.hpp"
 
+#include "dialects/pbs/names.hpp"
+#include "dialects/sge/values.hpp"
+#include "dialects/slurm/extras.hpp"
+
 namespace drover {
 
 const DialectFunctions* functions_of(Dialect dialect) {
@@ -16,6 +20,12 @@ const DialectFunctions* functions_of(Dialect dialect) {
             break;
     }
     return nullptr;
+}
+
+std::string_view own_queue_of(Dialect dialect) {
+    if (dialect == Dialect::native) return {};
+    if (dialect == Dialect::slurm) return slurm::default_partition;
+    return dialect == Dialect::sge ? sge::default_queue : pbs::default_queue(dialect);
 }
 
 }  // namespace drover

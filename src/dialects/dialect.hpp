@@ -52,6 +52,9 @@ struct DialectFunctions {
 // Null for Drover's own language, which needs no translating.
 const DialectFunctions* functions_of(Dialect dialect);
 
+// The one queue that the dialect's listings show, which a site need not have.
+std::string_view own_queue_of(Dialect dialect);
+
 const DialectFunctions& sge_functions();
 const DialectFunctions& torque_functions();
 const DialectFunctions& pbs_functions();

@@ -228,9 +228,9 @@ NewJob finish(Draft draft) {
         refuse("--array %{0} needs indexes, as in 1-100%{0}, or --each-line", spec.max_running);
     }
     if (!spec.site.queue.empty() && spec.dialect == Dialect::native)
-        note_no_effect(spec.notes, "--queue " + spec.site.queue);
+        note_needs_engine(spec.notes, "--queue " + spec.site.queue);
     if (!spec.site.account.empty() && spec.dialect == Dialect::native)
-        note_no_effect(spec.notes, "--account " + spec.site.account);
+        note_needs_engine(spec.notes, "--account " + spec.site.account);
     validate(draft.job);
     return std::move(draft.job);
 }

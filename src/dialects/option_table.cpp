@@ -10,6 +10,8 @@
 namespace drover {
 namespace {
 
+constexpr std::string_view needs_engine_ending = " has no effect here, with no engine";
+
 std::optional<std::size_t> row_named(std::span<const OptionForm> forms, std::string_view name) {
     for (std::size_t row = 0; row < forms.size(); ++row) {
         if (forms[row].names.find(name) == std::string_view::npos) continue;
@@ -161,6 +163,15 @@ bool is_option_word(std::span<const OptionForm> forms, std::string_view word) {
 
 void note_no_effect(std::vector<std::string>& notes, std::string_view option_text) {
     add_note(notes, format("{} has no effect here", printable(option_text)));
+}
+
+void note_needs_engine(std::vector<std::string>& notes, std::string_view option_text) {
+    add_note(notes, printable(option_text).append(needs_engine_ending));
+}
+
+void drop_needs_engine_notes(std::vector<std::string>& notes) {
+    std::erase_if(notes,
+                  [](const std::string& note) { return note.ends_with(needs_engine_ending); });
 }
 
 void note_options_after_script(std::vector<std::string>& notes, std::span<const OptionForm> forms,

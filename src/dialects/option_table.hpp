@@ -89,6 +89,10 @@ std::vector<OptionForm> forms_of(const Rows& rows) {
 
 void note_no_effect(std::vector<std::string>& notes, std::string_view option_text);
 
+// For a site attribute. Only the server knows whether there is an engine, and then drops the note.
+void note_needs_engine(std::vector<std::string>& notes, std::string_view option_text);
+void drop_needs_engine_notes(std::vector<std::string>& notes);
+
 template <class Rows, class Draft>
 void apply_options(const Rows& rows, std::span<const GivenOption> options, Draft& draft,
                    std::vector<std::string>& notes) {

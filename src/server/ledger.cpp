@@ -7,6 +7,7 @@
 #include "base/codec.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
+#include "core/allocations.hpp"
 #include "core/attempts.hpp"
 #include "core/lifecycle.hpp"
 #include "core/workers.hpp"
@@ -17,6 +18,8 @@ namespace drover::server {
 namespace {
 
 constexpr off_t reserve_bytes = 4 * mebibyte;
+// In the names of allocations, of which PBS may keep only 15 characters.
+constexpr std::size_t store_mark_digits = 6;
 constexpr DurationMs room_check_interval_ms = 1000;
 
 std::string describe_write_problem(const std::string& path, std::string_view reason) {
@@ -27,9 +30,11 @@ std::string describe_write_problem(const std::string& path, std::string_view rea
 
 }  // namespace
 
-Ledger::Ledger(EventLoop& loop, const StateDirectory& directory, Deliver deliver)
+Ledger::Ledger(EventLoop& loop, const StateDirectory& directory, Deliver deliver,
+               CallSite call_site)
     : reserve_path_(directory.file(StateDirectory::reserve_name)),
       deliver_(std::move(deliver)),
+      call_site_(std::move(call_site)),
       store_(directory.file(StateDirectory::store_name)),
       room_timer_(loop, [this] { check_for_room(); }),
       syncer_(loop, store_.log_path(), [this] { this->deliver(syncing_); }) {
@@ -45,6 +50,15 @@ void Ledger::load_world() {
     world_ = {};
     world_.now = wall_clock_ms();
     world_.saved_counters = world_.counters = store_.counters();
+    ++generation_;
+    world_.allocation_prefix = format("dv{}-", store_.uuid().substr(0, store_mark_digits));
+    for (EngineRecord& engine : store_.engines()) core::restore_engine(world_, std::move(engine));
+    for (Allocation& allocation : store_.allocations()) {
+        if (!world_.engines.contains(allocation.engine)) {
+            throw StoreFailure(format("allocation {} has no engine", allocation.id), true);
+        }
+        core::restore_allocation(world_, std::move(allocation));
+    }
     for (const WorkerRecord& worker : store_.workers()) core::restore_worker(world_, worker);
     std::vector<JobId> dependent;
     store_.for_each_unfinished_job([&](StoredJob job) {
@@ -73,6 +87,7 @@ Store& Ledger::store() {
             say(*peer, encode_message(part));
         }
     }
+    for (core::SiteCall& call : effects.site_calls) open_.site_calls.push_back(std::move(call));
     return store_;
 }
 
@@ -82,11 +97,13 @@ std::optional<PeerId> Ledger::peer_of(WorkerId worker) const {
 }
 
 void Ledger::say(PeerId peer, std::string message) {
-    open_.emplace_back(peer, std::move(message));
+    open_.messages.emplace_back(peer, std::move(message));
 }
 
 void Ledger::deliver(Outbox& outbox) {
-    for (const auto& [peer, message] : std::exchange(outbox, {})) deliver_(peer, message);
+    const Outbox due = std::exchange(outbox, {});
+    for (const auto& [peer, message] : due.messages) deliver_(peer, message);
+    for (const core::SiteCall& call : due.site_calls) call_site_(call);
 }
 
 void Ledger::commit() {
@@ -118,7 +135,7 @@ void Ledger::try_checkpoint() {
 
 void Ledger::recover(const StoreFailure& failure) {
     syncer_.finish();
-    open_.clear();
+    open_ = {};
     store_.roll_back();
     write_problem_ = describe_write_problem(reserve_path_, failure.what());
     log_line("{}", *write_problem_);

@@ -25,10 +25,15 @@ class Ledger {
 public:
     using Deliver = std::function<void(PeerId, const std::string&)>;
 
-    Ledger(EventLoop& loop, const StateDirectory& directory, Deliver deliver);
+    using CallSite = std::function<void(const core::SiteCall&)>;
+
+    Ledger(EventLoop& loop, const StateDirectory& directory, Deliver deliver, CallSite call_site);
 
     core::World& world() { return world_; }
     ActivityLog& activity() { return activity_; }
+
+    // Changes whenever the world is read back from the store.
+    [[nodiscard]] std::uint64_t generation() const { return generation_; }
 
     // With all that has changed in the world so far.
     Store& store();
@@ -52,7 +57,10 @@ public:
     void check_for_room();
 
 private:
-    using Outbox = std::vector<std::pair<PeerId, std::string>>;
+    struct Outbox {
+        std::vector<std::pair<PeerId, std::string>> messages;
+        std::vector<core::SiteCall> site_calls;
+    };
 
     void load_world();
     void deliver(Outbox& outbox);
@@ -60,9 +68,11 @@ private:
 
     std::string reserve_path_;
     Deliver deliver_;
+    CallSite call_site_;
     Store store_;
     ActivityLog activity_{store_};
     core::World world_;
+    std::uint64_t generation_ = 0;
     std::map<WorkerId, PeerId> worker_peers_;
     Outbox open_;
     Outbox syncing_;

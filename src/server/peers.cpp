@@ -103,8 +103,7 @@ void Server::on_worker_message(PeerId id, const WorkerHello& hello) {
     away_since_ms_.erase(worker);
     log_line("worker {} (process {} on {}) has joined", worker, hello.pid, hello.machine.host);
     if (is_own_worker(world.workers.at(worker))) {
-        core::configure_worker(world, worker, local_worker_settings(settings_.get(), hello.machine),
-                               true);
+        core::configure_worker(world, worker, own_worker_settings(hello.machine), true);
         launcher_.on_joined();
         first_worker_deadline_.stop();
         return;

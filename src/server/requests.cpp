@@ -4,6 +4,7 @@
 
 #include "base/codec.hpp"
 #include "base/version.hpp"
+#include "core/allocations.hpp"
 #include "core/workers.hpp"
 #include "model/limits.hpp"
 #include "server/control.hpp"
@@ -44,7 +45,7 @@ void Server::on_request(PeerId id, std::string_view frame) {
                        drover_version, error.what())}));
     }
     peer.request_writes =
-        is_one_of<SubmitRequest, ControlRequest, AlterRequest, StopRequest>(request);
+        is_one_of<SubmitRequest, ControlRequest, AlterRequest, StopRequest, EngineRequest>(request);
     if (first_worker_deadline_.running() &&
         is_one_of<SubmitRequest, AlterRequest, StatusRequest, ShowRequest, StopRequest>(request)) {
         parked_.emplace_back(id, std::move(request));
@@ -173,15 +174,14 @@ void Server::handle(PeerId id, StatusRequest /*request*/) {
         status.running_tasks +=
             status.workers.emplace_back(core::describe_worker(world, worker)).running;
     }
+    for (const auto& [name, engine] : world.engines) {
+        status.engines.push_back(core::describe_engine(world, engine));
+    }
     for (const auto& problem :
          {ledger_.write_problem(), settings_.problem(), launcher_.problem(), network_.problem()}) {
         if (problem) status.problems.push_back(*problem);
     }
     ledger_.say(id, encode_message(status));
-}
-
-void Server::handle(PeerId id, EngineRequest /*request*/) {
-    ledger_.say(id, encode_message(Failure{ErrorKind::refused, "this server has no engines"}));
 }
 
 void Server::handle(PeerId id, StopRequest request) {

@@ -35,14 +35,16 @@ Server::Server(const StateDirectory& directory, Ownership& ownership, bool leave
       signals_(loop_, {SIGTERM, SIGINT, SIGHUP},
                [this](int signal) { stop(format("got {}", signal_name(signal))); }),
       settings_(directory),
-      ledger_(loop_, directory,
-              [this](PeerId id, const std::string& message) { deliver(id, message); }),
+      ledger_(
+          loop_, directory, [this](PeerId id, const std::string& message) { deliver(id, message); },
+          [this](const core::SiteCall& call) { site_calls_.make(call); }),
       waits_(loop_, ledger_),
       session_waits_(loop_, ledger_),
       event_waits_(loop_, ledger_),
       notifier_(loop_, ledger_, directory, settings_.get()),
       deadlines_(loop_, ledger_),
       retention_(loop_, ledger_, directory, settings_.get()),
+      site_calls_(loop_, ledger_, directory, settings_.get()),
       listener_(std::in_place, loop_, directory,
                 [this](Fd socket) { add_local_peer(std::move(socket)); }),
       network_(loop_, directory, settings_.get().network,
@@ -59,6 +61,7 @@ Server::Server(const StateDirectory& directory, Ownership& ownership, bool leave
     first_worker_deadline_.start(first_worker_patience_ms);
     listen_address ? network_.listen_as_asked(*listen_address) : network_.listen_as_asked_before();
     configure_local_workers();
+    configure_engines();
 }
 
 void Server::run() {
@@ -92,11 +95,15 @@ void Server::turn() {
     });
     if (!first_worker_deadline_.running()) answer_parked_requests();
     core::World& world = ledger_.world();
-    if (!ledger_.write_problem() && !stopping_) core::schedule(world);
+    const bool may_stop = ending_jobs_ && site_calls_.close() && world.jobs.empty();
+    if (!ledger_.write_problem() && !stopping_) {
+        core::schedule(world);
+        site_calls_.tend();
+    }
     waits_.review();
     session_waits_.review();
     event_waits_.review();
-    if (ending_jobs_ && world.jobs.empty()) {
+    if (may_stop) {
         // Those that waited for the jobs still have to ask how they ended.
         if (client_count_ <= stop_requesters_.size()) stop("all jobs have been ended");
         if (!last_questions_timer_.running())
@@ -130,7 +137,8 @@ void Server::plan_timers() {
         start_time_timer_.stop();
     }
     const bool idle = leaves_when_idle_ && client_count_ == 0 && world.attempts.empty() &&
-                      world.ready.empty() && !start_time && !has_remote_workers();
+                      world.ready.empty() && !start_time && !has_remote_workers() &&
+                      world.allocations.empty();
     if (!idle) {
         idle_timer_.stop();
     } else if (!idle_timer_.running()) {
@@ -151,12 +159,14 @@ void Server::recover(const StoreFailure& failure) {
     }
     ending_jobs_ = false;
     configure_local_workers();
+    configure_engines();
 }
 
 void Server::refresh_settings() {
     if (!settings_.refresh()) return;
     configure_local_workers();
     network_.refresh(settings_.get().network);
+    configure_engines();
     retention_.plan(true);
     notifier_.follow_settings();
     idle_timer_.stop();
@@ -169,11 +179,9 @@ void Server::configure_local_workers() {
         if (!worker.record.is_local) continue;
         // Another host's, from when the server ran there, offers nothing.
         const bool is_here = is_own_worker(worker);
-        core::configure_worker(world, id,
-                               is_here
-                                   ? local_worker_settings(settings_.get(), worker.record.machine)
-                                   : WorkerSettings{},
-                               false);
+        core::configure_worker(
+            world, id, is_here ? own_worker_settings(worker.record.machine) : WorkerSettings{},
+            false);
     }
 }
 

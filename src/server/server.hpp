@@ -20,6 +20,7 @@
 #include "server/notifier_launcher.hpp"
 #include "server/retention.hpp"
 #include "server/sessions.hpp"
+#include "server/site_calls.hpp"
 #include "server/waits.hpp"
 #include "wire/connection.hpp"
 #include "wire/requests.hpp"
@@ -101,6 +102,11 @@ private:
     void handle(PeerId id, const AttemptsRequest& request);
     void handle(PeerId id, const GlanceRequest& request);
 
+    // engine_requests.cpp
+    void handle(PeerId id, EngineRequest request);
+    void configure_engines();
+    WorkerSettings own_worker_settings(const Machine& machine);
+
     // streams.cpp
     void handle(PeerId id, JoinStream request);
     void relay_stream_frame(const StreamKey& from, std::string_view frame);
@@ -130,7 +136,6 @@ private:
     void handle(PeerId id, const TasksRequest& request);
     void handle(PeerId id, StatusRequest request);
     void handle(PeerId id, StopRequest request);
-    void handle(PeerId id, EngineRequest request);
     void answer_once(PeerId id, const std::string& key, const std::function<std::string()>& act);
     void require_working_order();
 
@@ -148,6 +153,7 @@ private:
     NotifierLauncher notifier_;
     Deadlines deadlines_;
     Retention retention_;
+    SiteCalls site_calls_;
     std::map<PeerId, Peer> peers_;
     std::map<StreamKey, PeerId> stream_ends_;
     PeerId next_peer_id_ = 1;

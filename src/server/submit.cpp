@@ -2,8 +2,11 @@
 
 #include "base/codec.hpp"
 #include "base/text.hpp"
+#include "core/engine_fit.hpp"
 #include "core/fit.hpp"
 #include "core/lifecycle.hpp"
+#include "dialects/dialect.hpp"
+#include "dialects/option_table.hpp"
 #include "model/limits.hpp"
 #include "server/deadlines.hpp"
 #include "server/lookup.hpp"
@@ -12,6 +15,19 @@ namespace drover::server {
 namespace {
 
 constexpr std::size_t max_cycle_names_shown = 12;
+
+void adapt_to_engines(const core::World& world, JobSpec& spec) {
+    if (!core::has_engines(world)) return;
+    drop_needs_engine_notes(spec.notes);
+    std::string& queue = spec.site.queue;
+    if (queue == own_queue_of(spec.dialect) &&
+        std::ranges::none_of(world.engines, [&](const auto& entry) {
+            const std::vector<SiteQueue>& queues = entry.second.record.setup.facts.queues;
+            return std::ranges::find(queues, queue, &SiteQueue::name) != queues.end();
+        })) {
+        queue.clear();
+    }
+}
 
 void check_grantable(const core::World& world, const JobSpec& spec) {
     if (const auto obstacle =
@@ -99,6 +115,7 @@ Submitted submit_jobs(Ledger& ledger, SubmitRequest request) {
         refuse("a submission holds from 1 to {} jobs", max_jobs_per_submission);
     }
     validate(request.context);
+    for (NewJob& job : request.jobs) adapt_to_engines(ledger.world(), job.spec);
     if (auto refusal = find_refusal(ledger, request.jobs)) return *refusal;
     if (request.check_only) return {};
 
@@ -124,7 +141,8 @@ Submitted submit_jobs(Ledger& ledger, SubmitRequest request) {
     return {.first = first, .count = request.jobs.size()};
 }
 
-Done alter_job(Ledger& ledger, const AlterRequest& request) {
+Done alter_job(Ledger& ledger, AlterRequest request) {
+    adapt_to_engines(ledger.world(), request.spec);
     const auto [id, old, progress] = require_job(ledger, {request.job});
     core::Job* job = ledger.world().find_job(request.job);
     // One that has failed may be retried.

@@ -89,11 +89,16 @@ std::string doubled_limit(const Summary& summary) {
 
 std::string next_step_after_failure(const Summary& summary) {
     const std::string id = format_target(summary.target);
-    if (summary.cause == Cause::out_of_memory || summary.cause == Cause::time_limit) {
+    // One with no limit of its own was cut short, and its detail says what to do.
+    const bool hit_own_limit =
+        summary.cause == Cause::out_of_memory ||
+        (summary.cause == Cause::time_limit && summary.latest->request.time_limit_s);
+    if (hit_own_limit) {
         return format("To run it again with more: drover alter {} {} && drover retry {}",
                       summary.target.job, doubled_limit(summary), id);
     }
-    if (summary.cause == Cause::could_not_start || summary.cause == Cause::worker_lost) {
+    if (summary.cause == Cause::could_not_start || summary.cause == Cause::time_limit ||
+        summary.cause == Cause::worker_lost) {
         return format("`drover retry {}` runs it again.", id);
     }
     const bool by_outsider = summary.signal == SIGKILL && summary.detail.empty();

@@ -36,7 +36,7 @@ const std::string& not_empty(Given option) {
 
 void keep_for_site(Draft& draft, std::string& field, Given option) {
     field = not_empty(option);
-    note_no_effect(draft.job.spec.notes, option.text);
+    note_needs_engine(draft.job.spec.notes, option.text);
 }
 
 void keep_for_listings(Draft& draft, std::string_view attribute, Given option) {
@@ -62,7 +62,8 @@ void read_destination(Draft& draft, Given option) {
     const auto [queue, server] = split_once(not_empty(option), '@');
     draft.job.spec.site.queue = queue;
     if (option.value == default_queue(draft.dialect)) return;
-    if (!queue.empty() || server != server_name) note_no_effect(draft.job.spec.notes, option.text);
+    if (!queue.empty() || server != server_name)
+        note_needs_engine(draft.job.spec.notes, option.text);
 }
 
 void read_mail_points(Draft& draft, Given option) {

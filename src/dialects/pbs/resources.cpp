@@ -66,7 +66,7 @@ void ResourceList::read_one(std::string_view name, std::string_view value, JobSp
     if (read_size_of_job(name, value, spec) || read_limit(name, value, spec)) return;
     if (name == "feature" || name == "qos") {
         (name == "qos" ? spec.site.qos : spec.site.constraint) = value;
-        note_idle_resource(spec, name, value);
+        note_needs_engine(spec.notes, format("-l {}={}", name, value));
     } else if (is_among_words(name, advisory_resources)) {
         keep_as_typed(spec, name, value);
         note_idle_resource(spec, name, value);
@@ -188,7 +188,7 @@ void ResourceList::read_nodes(std::string_view text, JobSpec& spec) {
     }
     if (properties.empty()) return;
     spec.site.constraint = join(properties, ":");
-    note_no_effect(spec.notes, "the node property " + spec.site.constraint);
+    note_needs_engine(spec.notes, "the node property " + spec.site.constraint);
 }
 
 // Empty if the lists said nothing of CPUs or GPUs.

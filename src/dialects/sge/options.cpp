@@ -41,7 +41,7 @@ T number_within(const GivenOption& option, T min, T max) {
 
 void keep_with_note(Draft& draft, std::string& field, const GivenOption& option) {
     field = some_text(option);
-    note_no_effect(draft.spec.notes, option.text);
+    note_needs_engine(draft.spec.notes, option.text);
 }
 
 void set_project(Draft& draft, const GivenOption& option) {
@@ -51,7 +51,7 @@ void set_project(Draft& draft, const GivenOption& option) {
         spec.site.account = option.value;
     }
     set_attribute(spec, key::project, some_text(option));
-    note_no_effect(spec.notes, option.text);
+    note_needs_engine(spec.notes, option.text);
 }
 
 void set_queue(Draft& draft, const GivenOption& option) {

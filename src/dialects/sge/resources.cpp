@@ -92,8 +92,11 @@ public:
     RequestReader(JobSpec& spec, Context& context) : spec_(&spec), context_(&context) {}
 
     void read(const Complex& complex, const std::string& value) {
-        if (complex.meaning == Meaning::none || complex.meaning == Meaning::queue) {
-            if (complex.meaning == Meaning::queue) spec_->site.queue = value;
+        if (complex.meaning == Meaning::queue) {
+            spec_->site.queue = value;
+            return note_needs_engine(spec_->notes, format("-l {}={}", complex.name, value));
+        }
+        if (complex.meaning == Meaning::none) {
             return note_no_effect(spec_->notes, format("-l {}={}", complex.name, value));
         }
         const auto amount = amount_of(complex, value);

@@ -64,7 +64,7 @@ std::string partition_of(const JobSpec& spec) {
 }
 
 void set_partition(JobSpec& spec, std::string_view name) {
-    spec.site.queue = name == default_partition ? "" : name;
+    spec.site.queue = name;
 }
 
 std::optional<std::uint32_t> stated_task_count(const Extras& extras) {

@@ -44,12 +44,12 @@ void set_draft_text(Draft& draft, Given option) {
 template <auto member>
 void set_site_text(Draft& draft, Given option) {
     draft.job.spec.site.*member = option.value;
-    note_no_effect(draft.job.spec.notes, option.text);
+    note_needs_engine(draft.job.spec.notes, option.text);
 }
 
 void choose_partition(Draft& draft, Given option) {
     set_partition(draft.job.spec, option.value);
-    if (!draft.job.spec.site.queue.empty()) note_no_effect(draft.job.spec.notes, option.text);
+    if (option.value != default_partition) note_needs_engine(draft.job.spec.notes, option.text);
 }
 
 template <auto member>

@@ -1,0 +1,45 @@
+// Which engines could serve a task, and which tasks an allocation takes.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/world.hpp"
+#include "model/engine_limits.hpp"
+
+namespace drover::core {
+
+// Tasks with such a time limit get allocations that are fitted to them.
+inline constexpr std::int64_t long_task_s = 3600;
+
+// What the task needs on each node of one of the engine's allocations.
+Request share_on(const Engine& engine, const Needs& needs);
+
+SiteAttributes site_attributes_for(const Engine& engine, const SiteAttributes& job);
+bool names_anything(const SiteAttributes& site);
+
+// The queue of a task that the engine can serve.
+const SiteQueue& queue_for(const Engine& engine, const Needs& needs);
+
+bool is_long(const Needs& needs);
+bool is_big_memory(const SiteQueue& queue, const Request& share);
+
+// Why the engine could never serve the task.
+std::optional<std::string> engine_obstacle(const Engine& engine, const Needs& needs);
+
+bool has_engines(const World& world);
+
+// Those that may serve the task. One whose GPUs or memory it would waste is among them only if
+// there is no other.
+std::vector<const Engine*> engines_for(const World& world, const Needs& needs);
+
+// The most memory that an engine could give such a task; 0 if there is no engine.
+std::uint64_t most_engine_memory_bytes(const World& world, const Needs& needs);
+
+// Whether the task belongs in this allocation, whatever room and time it has left.
+bool belongs_in(const World& world, const LiveAllocation& allocation, const Needs& needs);
+
+bool has_all_workers(const World& world, const LiveAllocation& allocation);
+
+}  // namespace drover::core

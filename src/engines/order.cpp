@@ -1,0 +1,29 @@
+#include "engines/order.hpp"
+
+#include "base/files.hpp"
+#include "base/format.hpp"
+#include "model/units.hpp"
+
+namespace drover::engines {
+
+std::string allocations_directory(const std::string& state_directory) {
+    return join_path(state_directory, "allocations");
+}
+
+AllocationOrder make_order(const std::string& name, const AllocationShape& shape,
+                           const std::string& state_directory, const std::string& executable) {
+    std::vector<std::string> command{executable,     "worker",
+                                     "start",        "--foreground",
+                                     "--access",     join_path(state_directory, "access"),
+                                     "--allocation", name,
+                                     "--time",       format("{}s", shape.time_s),
+                                     "--cpus",       std::to_string(shape.cpus),
+                                     "--gpus",       std::to_string(shape.gpus)};
+    if (shape.memory_bytes) {
+        command.insert(command.end(), {"--mem", format_size_option(*shape.memory_bytes)});
+    }
+    return {name, shape, join_path(allocations_directory(state_directory), name),
+            std::move(command)};
+}
+
+}  // namespace drover::engines

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "engines/site.hpp"
+
+namespace drover::engines {
+
+// Holds a folder for each allocation, with its output.
+std::string allocations_directory(const std::string& state_directory);
+
+// The nodes must see both paths as this host does.
+AllocationOrder make_order(const std::string& name, const AllocationShape& shape,
+                           const std::string& state_directory, const std::string& executable);
+
+}  // namespace drover::engines

@@ -1,0 +1,17 @@
+// Engines and their allocations, as JSON and as text.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "views/json.hpp"
+
+namespace drover::views {
+
+Json engines_json(const std::vector<EngineInfo>& engines, TimeMs now);
+std::string engines_text(const std::vector<EngineInfo>& engines, TimeMs now);
+
+// "4 CPUs, 8 GiB, 4h".
+std::string describe_shape(const AllocationShape& shape);
+
+}  // namespace drover::views
