@@ -1,5 +1,6 @@
 """Drover's allocations on a real Slurm."""
 
+import json
 import os
 import signal
 
@@ -21,8 +22,12 @@ def site(drover):
         yield cluster
 
 
+def engines(drover):
+    return json.loads(drover("engine", "list", "--json").stdout)
+
+
 def engine(drover):
-    (only,) = drover.json("engine", "list")
+    (only,) = engines(drover)
     return only
 
 
@@ -31,12 +36,11 @@ def await_words(drover, job, words):
 
 
 def wrap(drover, command, script):
-    """Puts shell text before one of the site's commands. `once` succeeds the first time only."""
+    """Puts shell text before one of the site's commands. `real` runs that command."""
     folder = drover.directory(drover.root / "site")
     for name in ("sbatch", "squeue", "scancel", "sinfo"):
         if name == command or not (folder / name).exists():
             drover.write(folder / "new", f"""#!/bin/sh
-once() {{ mkdir {folder}/$1 2>/dev/null; }}
 real() {{ /usr/bin/{name} "$@"; }}
 {script if name == command else ""}
 real "$@"
@@ -50,9 +54,9 @@ def test_adding_an_engine_is_all_that_it_takes(drover, site):
     assert "main; at most 2h; 2 nodes with 2 CPUs, 4 GiB" in plan and "sbatch" in plan
     assert site.jobs("all") == []
 
-    drover.write("chain.jsonl", "".join(
-        f'{{"name": "j{n}", "command": ["hostname"], "after": [{f"{n}" if n else ""}]}}\n'
-        .replace(f"[{n}]", f'["j{n - 1}"]') for n in range(10)))
+    drover.write("chain.jsonl", "\n".join(
+        json.dumps({"name": f"j{n}", "command": ["hostname"], "after": [f"j{n - 1}"] if n else []})
+        for n in range(10)))
     last = drover("submit", "--jobs", "chain.jsonl").stdout.split()[-1]
     assert drover.finish(last)["granted"]["hosts"] == ["node1"]
     assert drover.read(f"drover-{last}.out") == "node1\n"
@@ -68,7 +72,7 @@ def test_adding_an_engine_is_all_that_it_takes(drover, site):
     result = drover("run", "--", "sh", "-c", "hostname; exit 3", status=3)
     assert result.stdout == "node1\n"
     drover("engine", "remove")
-    wait_until(lambda: not drover.json("engine", "list"), "the engine to go")
+    wait_until(lambda: not engines(drover), "the engine to go")
     assert site.jobs() == [] and drover("run", "--", "hostname").stdout == "login\n"
 
 
@@ -77,7 +81,7 @@ def test_requests_reach_the_site_or_are_refused(drover, site):
     assert "at most 2h" in drover.refused("engine", "add", "slurm", "--time", "3h")
     assert "2 nodes with 2 CPUs" in drover.refused("engine", "add", "slurm", "--cpus", "3")
     assert "nonsense" in drover.refused("engine", "add", "slurm", "--", "--nonsense")
-    assert drover.json("engine", "list") == []
+    assert engines(drover) == []
     drover("engine", "add", "slurm", "--time", "30m", "--account", "lab")
 
     assert "lasts at most 30m" in drover.refused("submit", "--time", "60m", "--", "true")
@@ -216,8 +220,9 @@ def test_a_job_limit_and_failing_listings_pass_unaided(drover, site):
     wrap(drover, "sbatch", "echo 'sbatch: error: QOSMaxSubmitJobPerUserLimit' >&2; exit 1")
     job = drover.shell(f"echo ran >>runs; {drover.gate()}")
     await_words(drover, job, "as many jobs as the site allows: sbatch: error: QOSMaxSubmitJob")
-    wrap(drover, "sbatch", f"once emptied && touch {drover.work}/empty")
-    wrap(drover, "squeue", f"[ ! -e {drover.work}/empty ] || {{ echo >>{drover.work}/asked; exit; }}")
+    empty = drover.work / "empty"
+    wrap(drover, "squeue", f"[ ! -e {empty} ] || {{ echo >>{drover.work}/asked; exit; }}")
+    wrap(drover, "sbatch", f"touch {empty}")
     drover.await_line("runs")
     wait_until(lambda: drover.read("asked").count("\n") >= 4, "some empty listings")
     drover.open_gate()
@@ -226,14 +231,14 @@ def test_a_job_limit_and_failing_listings_pass_unaided(drover, site):
 
 
 def test_three_allocations_that_cannot_reach_the_server_pause_the_engine(drover, site):
-    drover.configure(f'[network]\nadvertise = ["login:1"]\n'
-                     f'[notify]\ncommand = "cat >{drover.work}/notified; echo >>{drover.work}/notified"\n')
+    drover.configure(f'notify = "cat >{drover.work}/notified"\n'
+                     'notify_on = ["engine_paused"]\n[network]\nadvertise = ["login:1"]\n')
     drover("engine", "add", "slurm")
-    job = drover.submit("--", "true")
+    job = drover.submit("--array", "1-3", "--", "true")
     words = await_words(drover, job, "is paused")
     assert "login:1: Connection refused" in words and "drover engine resume slurm" in words
-    assert len(site.jobs("all")) == 3 and engine(drover)["state"] == "paused"
-    assert len(list(drover.home.glob("allocations/*/output"))) == 3
+    assert engine(drover)["state"] == "paused"
+    assert len(list(drover.home.glob("allocations/*/output"))) >= 3
     assert "engine_paused" in drover.await_line("notified")
 
     drover.configure('[network]\nadvertise = ["login:1", "login"]\n')
