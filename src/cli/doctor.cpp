@@ -124,6 +124,17 @@ void examine_worker(const WorkerInfo& worker, std::vector<Finding>& findings) {
                         : ""});
 }
 
+Finding examine_engine(const EngineInfo& engine) {
+    const std::string topic = "engine " + engine.options.name;
+    if (!engine.pause_reason.empty()) {
+        return {topic, "paused: " + engine.pause_reason,
+                "once that is mended, `drover engine resume " + engine.options.name + "`", true};
+    }
+    if (!engine.complaint.empty()) return {topic, "the site says: " + engine.complaint};
+    return {topic, format("{} of at most {} allocations", engine.allocations.size(),
+                          engine.options.max_workers)};
+}
+
 std::vector<Finding> examine() {
     std::vector<Finding> findings;
     Client client;
@@ -136,6 +147,7 @@ std::vector<Finding> examine() {
         for (const WorkerInfo& worker : server.workers) {
             if (worker.connected && worker.record.is_local) examine_worker(worker, findings);
         }
+        for (const EngineInfo& engine : server.engines) findings.push_back(examine_engine(engine));
     } catch (const Error& error) {
         findings.push_back({"server", error.what(), "", true});
     }

@@ -238,6 +238,7 @@ def test_three_allocations_that_cannot_reach_the_server_pause_the_engine(drover,
     words = await_words(drover, job, "is paused")
     assert ":1: Connection refused" in words and "drover engine resume slurm" in words
     assert engine(drover)["state"] == "paused"
+    assert "PROBLEM: paused" in drover("doctor", status=1).stdout
     assert len(list(drover.home.glob("allocations/*/output"))) >= 3
     assert "engine_paused" in drover.await_line("notified")
 
