@@ -7,8 +7,24 @@
 #include "base/error.hpp"
 #include "base/files.hpp"
 #include "base/process.hpp"
+#include "config/trust.hpp"
 
 namespace drover {
+namespace {
+
+// Or a power cut could take the new directory, and the first jobs with it.
+void make_lasting_directories(const std::string& path) {
+    std::vector<std::string> parents;
+    for (std::string next = path; !path_exists(next) && next != directory_name(next);) {
+        next = parents.emplace_back(directory_name(next));
+    }
+    make_directories(path, private_directory_mode);
+    for (const std::string& parent : parents) {
+        if (::access(parent.c_str(), R_OK) == 0) sync_directory(parent);
+    }
+}
+
+}  // namespace
 
 StateDirectory StateDirectory::from_environment() {
     const auto home = environment_value("DROVER_HOME");
@@ -26,8 +42,9 @@ StateDirectory StateDirectory::from_environment() {
 }
 
 void StateDirectory::prepare() const {
+    refuse_if_planted(path_);
     at_place("cannot use the state directory (set DROVER_HOME to choose another)", [&] {
-        make_directories(path_, private_directory_mode);
+        make_lasting_directories(path_);
         struct stat status{};
         if (::stat(path_.c_str(), &status) != 0) fail_system("{}", path_);
         if (status.st_uid != ::geteuid()) {
@@ -39,6 +56,7 @@ void StateDirectory::prepare() const {
             fail_system("cannot make {} private", path_);
         }
     });
+    refuse_if_planted(path_);  // again, now that nobody else can add to it
 }
 
 std::string StateDirectory::file(std::string_view name) const {
