@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -16,6 +17,15 @@ bool may_try_again(int descriptor, short events) {
     if (errno != EAGAIN) return errno == EINTR;
     pollfd ready{descriptor, events, 0};
     return ::poll(&ready, 1, -1) >= 0 || errno == EINTR;
+}
+
+// 0 where that is not known, as for a pipe.
+std::size_t bytes_left(int descriptor) {
+    struct stat status{};
+    const off_t position = ::lseek(descriptor, 0, SEEK_CUR);
+    const bool is_known = position >= 0 && ::fstat(descriptor, &status) == 0 &&
+                          S_ISREG(status.st_mode) && status.st_size > position;
+    return is_known ? static_cast<std::size_t>(status.st_size - position) : 0;
 }
 
 }  // namespace
@@ -63,10 +73,15 @@ std::string read_all(int descriptor, std::size_t max_bytes, std::string_view nam
             if (may_try_again(descriptor, POLLIN)) continue;
             fail_system("cannot read {}", name);
         }
-        content.append(chunk.data(), static_cast<std::size_t>(count));
-        if (content.size() > max_bytes) {
+        const auto chunk_read = std::string_view(chunk.data(), static_cast<std::size_t>(count));
+        std::size_t least_bytes = content.size() + chunk_read.size();
+        // A large file is refused unread, or else gets its room at once.
+        if (content.empty() && least_bytes == chunk_bytes) least_bytes += bytes_left(descriptor);
+        if (least_bytes > max_bytes) {
             refuse("{} is larger than the limit of {} bytes", name, max_bytes);
         }
+        if (content.empty()) content.reserve(least_bytes);
+        content += chunk_read;
     }
 }
 

@@ -1,6 +1,7 @@
 #include "dialects/jobs_file.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <unordered_map>
 
 #include <nlohmann/json.hpp>
@@ -9,21 +10,39 @@
 #include "base/text.hpp"
 #include "base/text_file.hpp"
 #include "model/limits.hpp"
+#include "model/units.hpp"
 
 namespace drover::native {
 namespace {
 
 using JobJson = nlohmann::json;
 
-constexpr int max_json_depth = 4;
+// Each costs some fifty bytes as JSON. No job can have more arguments and dependencies.
+constexpr std::size_t max_values_per_job_line = 1'000'000;
+
+// What a job adds to its submission, at the least.
+std::size_t bulk_bytes(const NewJob& job) {
+    return job.script.size() + job.lines.size() +
+           (job.spec.array.ranges.size() * sizeof(IndexRange)) +
+           std::accumulate(
+               job.spec.variables.begin(), job.spec.variables.end(), std::size_t{0},
+               [](std::size_t sum, const std::string& text) { return sum + text.size(); });
+}
 
 JobJson parse_job_line(std::string_view line) {
     if (!trim(line).starts_with('{')) {
         refuse(R"(expected one JSON object on each line, such as {{"command": ["gzip", "x"]}})");
     }
     std::vector<std::string> keys;
+    std::size_t value_count = 0;
     const auto check = [&](int depth, JobJson::parse_event_t event, const JobJson& value) {
-        if (depth > max_json_depth) refuse("the JSON is nested deeper than any option's value");
+        if (depth > 1 && (event == JobJson::parse_event_t::object_start ||
+                          event == JobJson::parse_event_t::array_start)) {
+            refuse("the JSON is nested deeper than any option's value");
+        }
+        if (++value_count > max_values_per_job_line) {
+            refuse("a line holds at most {} values", max_values_per_job_line);
+        }
         if (depth != 1 || event != JobJson::parse_event_t::key) return true;
         const auto& key = value.get_ref<const std::string&>();
         if (std::find(keys.begin(), keys.end(), key) != keys.end()) {
@@ -86,10 +105,6 @@ public:
     explicit JobsFileReader(const std::function<NewJob(Recipe)>& build) : build_(&build) {}
 
     void read_line(std::string_view line, std::size_t number) {
-        if (file_.jobs.size() == max_jobs_per_submission) {
-            refuse("a file holds at most {} jobs; split it, or use an array",
-                   max_jobs_per_submission);
-        }
         Recipe recipe;
         const JobJson object = parse_job_line(line);
         for (const auto& item : object.items()) {
@@ -99,6 +114,11 @@ public:
         }
         file_.jobs.push_back((*build_)(std::move(recipe)));
         file_.line_numbers.push_back(number);
+        bulk_bytes_ += bulk_bytes(file_.jobs.back());
+        if (bulk_bytes_ > max_frame_bytes) {
+            refuse("the jobs so far are over the limit of {} for one submission; split the file",
+                   format_size(max_frame_bytes));
+        }
     }
 
     JobsFile finish(std::string_view file_name) {
@@ -183,6 +203,7 @@ private:
 
     const std::function<NewJob(Recipe)>* build_;
     JobsFile file_;
+    std::size_t bulk_bytes_ = 0;
     std::vector<NamedParent> parents_;
     std::unordered_map<std::string, std::vector<std::uint32_t>> positions_;
 };
@@ -191,6 +212,13 @@ private:
 
 JobsFile parse_jobs_file(std::string_view content, std::string_view name,
                          const std::function<NewJob(Recipe)>& build) {
+    std::size_t job_count = 0;
+    for_each_line(content, name, [&](std::string_view /*line*/, std::size_t /*number*/) {
+        if (++job_count > max_jobs_per_submission) {
+            refuse("a file holds at most {} jobs; split it, or use an array",
+                   max_jobs_per_submission);
+        }
+    });
     JobsFileReader reader(build);
     for_each_line(content, name, [&](std::string_view line, std::size_t number) {
         reader.read_line(line, number);
