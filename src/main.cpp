@@ -11,6 +11,7 @@
 #include "client/attach.hpp"
 #include "compat/compat.hpp"
 #include "config/launch.hpp"
+#include "server/repair.hpp"
 #include "server/server_main.hpp"
 #include "shepherd/shepherd_main.hpp"
 #include "worker/worker_main.hpp"
@@ -54,5 +55,6 @@ int main(int argc, char** argv) {
     if (role == remote_worker_role_flag) {
         return cli::run(std::span(arguments).subspan(1), {.run_worker = run_remote_worker_daemon});
     }
-    return cli::run(arguments, {run_server_in_foreground, run_remote_worker});
+    return cli::run(arguments,
+                    {run_server_in_foreground, run_remote_worker, repair_state_directory});
 }

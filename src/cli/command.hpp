@@ -10,6 +10,7 @@
 #include "client/client.hpp"
 #include "config/launch.hpp"
 #include "dialects/options.hpp"
+#include "model/repair_report.hpp"
 
 namespace drover::cli {
 
@@ -20,6 +21,7 @@ inline constexpr int exit_refused = 2;
 struct Roles {
     void (*run_server)(const StateDirectory&, const ServerOptions&) = nullptr;
     void (*run_worker)(const RemoteWorkerOptions&) = nullptr;
+    RepairReport (*repair)(const StateDirectory&) = nullptr;
 };
 
 struct Invocation {

@@ -11,6 +11,8 @@
 #include "cli/command.hpp"
 #include "cli/logout.hpp"
 #include "cli/output.hpp"
+#include "cli/repair.hpp"
+#include "config/trust.hpp"
 #include "model/units.hpp"
 #include "views/table.hpp"
 
@@ -152,11 +154,24 @@ std::vector<Finding> examine() {
         findings.push_back({"server", error.what(), "", true});
     }
     findings.push_back(examine_state_directory(client.directory().path()));
+    if (const auto folder = find_exposed_ancestor(client.directory().path())) {
+        findings.push_back({"state",
+                            format("other users can rename what is in {}, and so put a state "
+                                   "directory of theirs in its place",
+                                   *folder),
+                            "if you do not trust them, point DROVER_HOME elsewhere"});
+    }
     return findings;
 }
 
 int doctor(const Invocation& invocation) {
     invocation.require_no_operands();
+    views::Json output;
+    if (invocation.has("--repair")) {
+        const RepairReport report = invocation.roles->repair(StateDirectory::from_environment());
+        output["repair"] = repair_json(report);
+        if (!invocation.wants_json()) print(describe_repair(report) + "\n");
+    }
     int status = 0;
     views::Table table;
     views::Json json = views::Json::array();
@@ -171,7 +186,8 @@ int doctor(const Invocation& invocation) {
              {"problem", finding.is_problem}});
     }
     if (invocation.wants_json()) {
-        print_json({{"findings", json}});
+        output["findings"] = json;
+        print_json(output);
     } else {
         print(table.take_text());
     }
@@ -188,8 +204,9 @@ std::vector<Command> doctor_commands() {
         .description =
             "Reports how jobs are isolated and limited here, where the state is kept, and whether\n"
             "logging out would end the jobs. It exits 1 if something keeps jobs from running.",
-        .examples = {"drover doctor"},
-        .options = {json_option},
+        .examples = {"drover doctor", "drover doctor --repair"},
+        .options = {{"--repair", "", "first save what can be read of a damaged store"},
+                    json_option},
         .run = doctor,
     }};
 }

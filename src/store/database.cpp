@@ -110,6 +110,16 @@ sqlite3_stmt* Database::prepared(const char* sql) {
     return found->second.get();
 }
 
+void Database::execute_with_columns(const char* sql, const Rows& row, int first_column) {
+    Rows rows(prepared(sql));
+    for (int column = first_column; column < ::sqlite3_column_count(row.statement_); ++column) {
+        check_statement(rows.statement_,
+                        ::sqlite3_bind_value(rows.statement_, ++rows.bound_count_,
+                                             ::sqlite3_column_value(row.statement_, column)));
+    }
+    rows.next();
+}
+
 void Database::execute_script(const std::string& sql) {
     if (::sqlite3_exec(connection_.get(), sql.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK) {
         throw_store_failure(connection_.get());

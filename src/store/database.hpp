@@ -88,6 +88,9 @@ public:
         query(sql, values...).next();
     }
 
+    // Binds the columns of another statement's row, from `first_column` on.
+    void execute_with_columns(const char* sql, const Rows& row, int first_column);
+
     void execute_script(const std::string& sql);
 
     void never_checkpoint_on_close();

@@ -1,21 +1,13 @@
 // What was submitted: specs, contexts, scripts, lines and dependencies.
 #include "base/text.hpp"
 #include "store/decoding.hpp"
+#include "store/rows.hpp"
 #include "store/store.hpp"
 
 namespace drover {
 namespace {
 
 constexpr std::size_t line_chunk_bytes = 16384;
-
-// FNV-1a. It only narrows the search, since contents are compared too; but it is stored, so it must
-// not change with the standard library.
-std::uint64_t content_hash(std::string_view content) {
-    std::uint64_t hash = 0xcbf29ce484222325;
-    for (const char byte : content)
-        hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
-    return hash;
-}
 
 StoredJob read_stored_job(const Rows& rows) {
     return {rows.natural(0), decode_column<JobSpec>(rows, 1), decode_column<JobProgress>(rows, 2)};
@@ -25,7 +17,22 @@ void require_row(Rows& rows, std::string_view what, std::uint64_t id) {
     if (!rows.next()) throw StoreFailure(format("{} {} is missing", what, id), true);
 }
 
+// SQLite keeps no checksums, and overwritten text must not be run.
+void check_content(const Rows& rows, int column, std::string_view what, std::uint64_t id) {
+    if (content_hash(rows.bytes(column)) != rows.natural(column + 1)) {
+        throw StoreFailure(format("{} {} is overwritten or missing", what, id), true);
+    }
+}
+
 }  // namespace
+
+// FNV-1a. Equal hashes are not taken for equal contents.
+std::uint64_t content_hash(std::string_view content) {
+    std::uint64_t hash = 0xcbf29ce484222325;
+    for (const char byte : content)
+        hash = (hash ^ static_cast<unsigned char>(byte)) * 0x100000001b3;
+    return hash;
+}
 
 std::uint64_t Store::add_shared(std::string_view content, std::uint64_t user_count) {
     const std::uint64_t hash = content_hash(content);
@@ -64,7 +71,7 @@ void Store::add_job(JobId id, const NewJob& job, ContextId context, const JobPro
     const auto script = spec.has_script ? std::optional(add_shared(job.script, 1)) : std::nullopt;
     const auto session = spec.session.empty() ? std::nullopt : std::optional(SqlText{spec.session});
     write("INSERT INTO jobs VALUES (?, ?, ?, ?, ?)", id, context, script, session, encode(spec));
-    write_progress(id, progress);
+    write_progress(database_, id, progress);
     if (spec.has_lines) add_lines(id, job.lines);
     for (const Dependency& dependency : spec.dependencies) {
         write("INSERT OR IGNORE INTO dependencies VALUES (?, ?, ?)", id, dependency.job,
@@ -92,16 +99,18 @@ void Store::for_each_unfinished_job(const std::function<void(StoredJob)>& visit)
 
 JobTemplate Store::job_template(JobId id) {
     Rows rows = database_.query(
-        "SELECT job_spec, context, content FROM jobs LEFT JOIN shared ON shared.id = script "
-        "WHERE jobs.id = ?",
+        "SELECT job_spec, context, content, hash, script FROM jobs "
+        "LEFT JOIN shared ON shared.id = script WHERE jobs.id = ?",
         id);
     require_row(rows, "job", id);
+    if (!rows.is_null(4)) check_content(rows, 2, "the script of job", id);
     return {id, decode_column<JobSpec>(rows, 0), rows.natural(1), std::string(rows.bytes(2))};
 }
 
 Context Store::context(ContextId id) {
-    Rows rows = database_.query("SELECT content FROM shared WHERE id = ?", id);
+    Rows rows = database_.query("SELECT content, hash FROM shared WHERE id = ?", id);
     require_row(rows, "environment", id);
+    check_content(rows, 0, "environment", id);
     return decode_column<Context>(rows, 0);
 }
 

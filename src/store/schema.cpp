@@ -123,13 +123,13 @@ void create_store(const std::string& path, Migrations migrations) {
         migrate(database, migrations, 0);
         database.execute("INSERT INTO meta VALUES ('uuid', ?)", random_token());
     }
-    const Fd file(::open(draft.c_str(), O_RDONLY | O_CLOEXEC));
-    if (!file || ::fsync(file.get()) != 0 || ::rename(draft.c_str(), path.c_str()) != 0) {
-        fail_system("cannot make {}", path);
-    }
+    sync_and_rename(draft, path);
 }
 
-std::size_t checked_version(Database& database, const std::string& path, Migrations migrations) {
+}  // namespace
+
+std::size_t read_format_version(Database& database, const std::string& path,
+                                Migrations migrations) {
     if (read_pragma(database, "PRAGMA application_id") != store_application_id) {
         throw StoreFailure("it is empty, or not a Drover store", true);
     }
@@ -140,17 +140,32 @@ std::size_t checked_version(Database& database, const std::string& path, Migrati
             "untouched; upgrade Drover, or set DROVER_HOME to another directory",
             path, version, migrations.size());
     }
-    struct stat status{};
-    if (::stat(path.c_str(), &status) == 0 && status.st_size <= max_fully_checked_store_bytes) {
-        Rows findings = database.query("PRAGMA quick_check(1)");
-        if (findings.next() && findings.bytes(0) != "ok") {
-            throw StoreFailure(std::string(split(findings.bytes(0), '\n').back()), true);
-        }
-    }
+    if (version == 0) throw StoreFailure("it has no format", true);
     return version;
 }
 
-}  // namespace
+void check_pages(Database& database, const char* pragma) {
+    Rows findings = database.query(pragma);
+    if (findings.next() && findings.bytes(0) != "ok") {
+        throw StoreFailure(std::string(split(findings.bytes(0), '\n').back()), true);
+    }
+}
+
+bool is_log_overwritten(const std::string& path) {
+    // How a log begins. One that a power cut met before its first sync may hold only zeros.
+    constexpr std::array<unsigned char, 3> log_mark{0x37, 0x7f, 0x06};
+    std::array<unsigned char, log_mark.size()> start{};
+    const Fd log(::open((path + "-wal").c_str(), O_RDONLY | O_CLOEXEC));
+    return log && ::read(log.get(), start.data(), start.size()) == std::ssize(start) &&
+           start != log_mark && start != decltype(start){};
+}
+
+void sync_and_rename(const std::string& draft, const std::string& path) {
+    const Fd file(::open(draft.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!file || ::fsync(file.get()) != 0 || ::rename(draft.c_str(), path.c_str()) != 0) {
+        fail_system("cannot make {}", path);
+    }
+}
 
 Migrations store_migrations() {
     return migration_scripts;
@@ -158,9 +173,9 @@ Migrations store_migrations() {
 
 std::string describe_damage(const std::string& path, std::string_view finding) {
     return format(
-        "{} is damaged ({}) and was left untouched; restore it from a backup, or move it "
-        "and any {}-wal away to start afresh",
-        path, printable(finding), base_name(path));
+        "{} is damaged ({}) and was left untouched; `drover doctor --repair` saves what can be "
+        "read, and keeps the original",
+        path, printable(finding));
 }
 
 Database open_store_database(const std::string& path, Migrations migrations) {
@@ -176,12 +191,16 @@ Database open_store_database(const std::string& path, Migrations migrations) {
         } else if (status.st_size == 0) {
             throw StoreFailure("it is empty", true);  // SQLite would delete its log
         }
+        if (is_log_overwritten(path)) throw StoreFailure("its log is overwritten", true);
         Database database(path, choose_vfs(path), false);
         // Closing must not write: the file may be damaged, or a successor's by then.
         database.never_checkpoint_on_close();
         // Exclusive locking needs no shared memory, which network file systems lack.
         database.execute_script("PRAGMA locking_mode = EXCLUSIVE");
-        const std::size_t version = checked_version(database, path, migrations);
+        const std::size_t version = read_format_version(database, path, migrations);
+        if (status.st_size <= max_fully_checked_store_bytes) {
+            check_pages(database, "PRAGMA quick_check(1)");
+        }
         // NORMAL leaves out only the sync of the log after a commit, which the server does itself.
         database.execute_script(
             "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA temp_store = MEMORY; "

@@ -18,6 +18,16 @@ Migrations store_migrations();
 // refused (Error) and left as it is.
 Database open_store_database(const std::string& path, Migrations migrations = store_migrations());
 
+// These two throw StoreFailure for damage. A newer format is refused.
+std::size_t read_format_version(Database& database, const std::string& path, Migrations migrations);
+void check_pages(Database& database, const char* pragma);
+
+// SQLite would pass over such a log, and all that is in it, without a word.
+bool is_log_overwritten(const std::string& path);
+
+// So that after a power cut `path` does not name a file that is partly written.
+void sync_and_rename(const std::string& draft, const std::string& path);
+
 // The line that tells a user about damage.
 std::string describe_damage(const std::string& path, std::string_view finding);
 

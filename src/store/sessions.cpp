@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "store/decoding.hpp"
+#include "store/rows.hpp"
 #include "store/store.hpp"
 
 namespace drover {
@@ -22,12 +23,12 @@ void Store::add_to_session(JobId id, const JobSpec& spec, std::optional<TimeMs> 
           SessionStage::no_result, deadline, encode(all_tasks(spec)));
 }
 
-void Store::write_session_stage(JobId id, const JobProgress& progress) {
+void write_session_stage(Database& database, JobId id, const JobProgress& progress) {
     SessionStage stage = SessionStage::no_result;
     if (progress.succeeded + progress.failed + progress.cancelled > 0)
         stage = SessionStage::some_results;
     if (progress.ended_at) stage = SessionStage::ended;
-    write("UPDATE unreaped SET stage = ?1 WHERE job = ?2 AND stage != ?1", stage, id);
+    database.execute("UPDATE unreaped SET stage = ?1 WHERE job = ?2 AND stage != ?1", stage, id);
 }
 
 IndexSet Store::unreaped_tasks(std::string_view session, const StoredJob& job) {

@@ -1,7 +1,10 @@
 // Transactions, and the scheduler's running state.
 #include "store/store.hpp"
 
+#include <sys/stat.h>
+
 #include "store/decoding.hpp"
+#include "store/rows.hpp"
 #include "store/schema.hpp"
 
 namespace drover {
@@ -10,6 +13,14 @@ Store::Store(const std::string& path) : path_(path), database_(open_store_databa
     Rows rows = database_.query("SELECT value FROM meta WHERE key = 'uuid'");
     if (!rows.next()) refuse("{}", describe_damage(path, "it has no identity"));
     uuid_ = rows.bytes(0);
+    identity_ = identity_of(path_);
+    log_identity_ = identity_of(log_path());
+}
+
+// An inode's number is not given out again while the file is open.
+std::uint64_t Store::identity_of(const std::string& path) {
+    struct stat status{};
+    return ::stat(path.c_str(), &status) == 0 ? status.st_ino : 0;
 }
 
 void Store::commit() {
@@ -25,16 +36,22 @@ void Store::checkpoint() {
     database_.execute("PRAGMA wal_checkpoint(TRUNCATE)");
 }
 
-void Store::write_progress(JobId id, const JobProgress& progress) {
+void write_progress(Database& database, JobId id, const JobProgress& progress) {
     const auto end = progress.ended_at ? std::optional(progress.final_state()) : std::nullopt;
-    write("INSERT OR REPLACE INTO progress VALUES (?, ?, ?, ?)", id, progress.ended_at, end,
-          encode(progress));
+    database.execute("INSERT OR REPLACE INTO progress VALUES (?, ?, ?, ?)", id, progress.ended_at,
+                     end, encode(progress));
+}
+
+void write_ended_attempt(Database& database, const Attempt& attempt) {
+    database.execute("INSERT INTO ended_attempts VALUES (?, ?, ?, ?, ?)", attempt.job,
+                     attempt.index, attempt.number(), attempt.state() == State::failed,
+                     encode(attempt));
 }
 
 void Store::apply(const Changes& changes) {
     for (const Changes::Job& job : changes.jobs) {
-        write_progress(job.id, job.progress);
-        write_session_stage(job.id, job.progress);
+        write_progress(in_transaction(), job.id, job.progress);
+        write_session_stage(database_, job.id, job.progress);
     }
     for (const AttemptId id : changes.closed_attempts) {
         write("DELETE FROM live_attempts WHERE id = ?", id);
@@ -43,8 +60,7 @@ void Store::apply(const Changes& changes) {
         write("INSERT OR REPLACE INTO live_attempts VALUES (?, ?)", attempt.id, encode(attempt));
     }
     for (const Attempt& attempt : changes.ended_attempts) {
-        write("INSERT INTO ended_attempts VALUES (?, ?, ?, ?, ?)", attempt.job, attempt.index,
-              attempt.number(), attempt.state() == State::failed, encode(attempt));
+        write_ended_attempt(in_transaction(), attempt);
     }
     for (const WorkerRecord& worker : changes.workers) {
         write("INSERT OR REPLACE INTO workers VALUES (?, ?)", worker.id, encode(worker));

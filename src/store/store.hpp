@@ -31,6 +31,9 @@ public:
 
     // store.cpp
     [[nodiscard]] bool has_uncommitted_writes() const { return database_.in_transaction(); }
+    // False once the file has been deleted, or another has taken its name.
+    [[nodiscard]] bool is_in_place() const { return identity_of(path_) == identity_; }
+    [[nodiscard]] bool is_log_in_place() const { return identity_of(log_path()) == log_identity_; }
     void commit();
     void roll_back();
     void checkpoint();
@@ -128,14 +131,16 @@ private:
         std::vector<std::string> lines;
     };
 
+    static std::uint64_t identity_of(const std::string& path);
+    Database& in_transaction() {
+        if (!database_.in_transaction()) database_.execute("BEGIN");
+        return database_;
+    }
     template <class... Values>
     void write(const char* sql, const Values&... values) {
-        if (!database_.in_transaction()) database_.execute("BEGIN");
-        database_.execute(sql, values...);
+        in_transaction().execute(sql, values...);
     }
     void write_engine_changes(const Changes& changes);
-    void write_progress(JobId id, const JobProgress& progress);
-    void write_session_stage(JobId id, const JobProgress& progress);
     std::uint64_t add_shared(std::string_view content, std::uint64_t user_count);
     void drop_shared_user(std::uint64_t id);
     void add_lines(JobId job, std::string_view lines);
@@ -145,6 +150,8 @@ private:
     std::string path_;
     Database database_;
     std::string uuid_;
+    std::uint64_t identity_ = 0;
+    std::uint64_t log_identity_ = 0;
     LineChunk last_lines_;
 };
 

@@ -1,0 +1,16 @@
+// The rows that both the store and its repair write.
+#pragma once
+
+#include "model/job_progress.hpp"
+#include "store/database.hpp"
+
+namespace drover {
+
+// Of a script or an environment. It is stored, so it must never change.
+std::uint64_t content_hash(std::string_view content);
+
+void write_progress(Database& database, JobId id, const JobProgress& progress);
+void write_session_stage(Database& database, JobId id, const JobProgress& progress);
+void write_ended_attempt(Database& database, const Attempt& attempt);
+
+}  // namespace drover

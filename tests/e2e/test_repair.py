@@ -1,0 +1,207 @@
+"""drover doctor --repair."""
+
+import json
+import os
+import random
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from faults import COUNTING_JOB, SCALE, pids_in_role
+from harness import kill_and_wait, wait_until
+
+PAGE_BYTES = 4096
+
+
+def ids_in(ranges):
+    return {job for span in ranges for job in range(span["first"], span["last"] + 1)}
+
+
+def overwrite(path, page, count=1, content=None):
+    with open(path, "r+b") as file:
+        file.seek(page * PAGE_BYTES)
+        file.write(content or b"\x5a" * (count * PAGE_BYTES))
+
+
+def sql(drover, statement):
+    with closing(sqlite3.connect(drover.home / "store.db")) as database, database:
+        return database.execute(statement).fetchall()
+
+
+def leaf_pages(drover, table):
+    return [page - 1 for page, in sql(
+        drover, f"SELECT pageno FROM dbstat WHERE name = '{table}' AND pagetype = 'leaf'")]
+
+
+def repair(drover):
+    return drover.json("doctor", "--repair")["repair"]
+
+
+def outcomes(drover):
+    return {job["id"]: (job["state"], job["exit_code"], job["tasks"])
+            for job in drover.json("list", "--all")}
+
+
+def fill(drover, count=150):
+    """Jobs that have run and count their runs, and some of other kinds. Stops the server."""
+    drover.write("lines", "".join(f"{n:0100}\n" for n in range(400)))
+    drover.write("job.sh", f"#!/bin/sh\n#{'x' * 20_000}\nexit $(($DROVER_TASK_INDEX % 3))\n")
+    drover("submit", "--jobs", "-", input=f"{json.dumps(COUNTING_JOB)}\n" * count)
+    drover.submit("--array", "1-120:2", "--output", "/dev/null", "--script", "job.sh")
+    drover("wait", "--all", status=1)
+    held = drover.submit("--hold", "--each-line", "lines", "--", "echo", "{line}")
+    drover.shell("true", "--after", held)
+    drover.shell("true", "--array", "1-1000000000", "--hold")
+    before = outcomes(drover)
+    drover("server", "stop")
+    return before
+
+
+def test_a_sound_store_is_left_alone(drover):
+    assert repair(drover) is None
+    fill(drover, count=3)
+    drover("server", "start")
+    assert "drover server stop" in drover.refused("doctor", "--repair")
+    drover("server", "stop")
+    names = set(os.listdir(drover.home))
+    inode = (drover.home / "store.db").stat().st_ino
+    assert drover("doctor", "--repair").stdout.startswith("The store is sound")
+    assert set(os.listdir(drover.home)) - {"socket"} == names
+    assert (drover.home / "store.db").stat().st_ino == inode
+
+
+def test_what_is_lost_is_named_and_the_original_is_kept(release_drover):
+    drover = release_drover
+    before = fill(drover)
+    store = drover.home / "store.db"
+    for page in leaf_pages(drover, "jobs")[2:5] + leaf_pages(drover, "progress")[2:5]:
+        overwrite(store, page)
+    original = store.read_bytes()
+    assert "drover doctor --repair" in drover.refused("list")
+
+    report = repair(drover)
+    after = outcomes(drover)
+    lost = ids_in(report["lost"])
+    assert lost == before.keys() - after.keys() and 1 < min(lost) and max(lost) < 150
+    assert after == {job: before[job] for job in after} and report["kept_jobs"] == len(after)
+    assert (Path(report["original"]) / "store.db").read_bytes() == original
+    for job in sorted(ids_in(report["incomplete"]))[:3]:
+        assert "store was damaged" in drover.show(job)["notes"][0]
+    assert drover.shell("true") == max(before) + 1
+
+
+@pytest.mark.parametrize("spoil", [
+    lambda drover: overwrite(drover.home / "store.db", 0),
+    lambda drover: overwrite(drover.home / "store.db", leaf_pages(drover, "progress_by_end")[0]),
+], ids=["header", "index"])
+def test_damage_to_what_can_be_made_again_costs_nothing(release_drover, spoil):
+    drover = release_drover
+    before = fill(drover, count=20)
+    spoil(drover)
+    assert "damaged" in drover.refused("list")
+    assert f"{len(before)} jobs kept" in drover("doctor", "--repair").stdout
+    assert outcomes(drover) == before
+
+
+def test_what_may_have_run_is_held_and_what_cannot_run_is_cancelled(drover):
+    drover.write("job.sh", "#!/bin/sh\ntouch ran\n")
+    unknown, parent = drover.shell("true", "--hold"), drover.shell("true", "--hold")
+    child = drover.shell("true", "--after-any", parent)
+    scripted = drover.submit("--hold", "--script", "job.sh")
+    failed = drover.finish(drover.shell("exit 3"))["id"]
+    drover("server", "stop")
+    sql(drover, f"DELETE FROM progress WHERE job IN ({unknown}, {parent})")
+    sql(drover, f"DELETE FROM jobs WHERE id = {parent}")
+    sql(drover, "DELETE FROM ended_attempts")
+    sql(drover, "UPDATE shared SET content = replace(content, 'touch', 'tough')")
+
+    report = repair(drover)
+    assert [ids_in(report[kind]) for kind in ("held", "cancelled", "incomplete")] == [
+        {unknown, child}, {scripted}, {failed}]
+    assert [(job["state"], job["exit_code"]) for job in drover.json("list", "--all")] == [
+        ("held", None), ("held", None), ("cancelled", None), ("failed", 3)]
+    drover("release", unknown, child)
+    drover("wait", unknown, child)
+
+
+def test_an_overwritten_script_is_not_run(drover):
+    drover.write("job.sh", "#!/bin/sh\ntouch right\n")
+    job = drover.submit("--hold", "--script", "job.sh")
+    drover("server", "stop")
+    sql(drover, "UPDATE shared SET content = replace(content, 'right', 'wrong')")
+    drover("release", job, status=None)
+    wait_until(lambda: not pids_in_role(drover, "server"), "the server to leave")
+    assert "drover doctor --repair" in (drover.home / "server.log").read_text()
+    assert ids_in(repair(drover)["cancelled"]) == {job}
+    assert not (drover.work / "wrong").exists()
+
+
+def test_a_task_runs_on_while_its_store_is_truncated_and_repaired(drover):
+    job = drover.shell(f"echo >>started; {drover.gate()}; exit 6")
+    drover.await_state(job, "running")
+    drover.write("job.sh", f"#!/bin/sh\n#{'x' * 200_000}\n")
+    large = drover.submit("--hold", "--script", "job.sh")
+    drover("server", "stop")
+    store = drover.home / "store.db"
+    os.truncate(store, store.stat().st_size - 50_000)
+    assert "damaged" in drover.refused("status")
+    assert ids_in(repair(drover)["cancelled"]) == {large}
+    drover.open_gate()
+    ended = drover.finish(job)
+    assert (ended["exit_code"], ended["attempts"], drover.read("started")) == (6, 1, "\n")
+
+
+def test_after_an_overwritten_log_nothing_runs_twice_and_no_id_is_reused(drover):
+    drover.configure("auto_start = false\n[local]\ncpus = 0\n")
+    drover("server", "start")
+    first = drover.shell("echo >>ran")
+    drover("server", "stop")
+    drover.configure("auto_start = false\n")
+    drover("server", "start")
+    last = drover.shell("true", "--after", first)
+    drover("wait", last)
+    kill_and_wait(drover.server_pid())
+    overwrite(drover.home / "store.db-wal", 0)
+    drover.configure("")
+    assert "log is overwritten" in drover.refused("list")
+    wait_until(lambda: not pids_in_role(drover, "server"), "the server to leave")
+    assert ids_in(repair(drover)["held"]) == {first}
+    assert drover.finish(drover.shell("true"))["id"] > last and drover.read("ran") == "\n"
+
+
+def spoil_at_random(store, generator):
+    pages = store.stat().st_size // PAGE_BYTES
+    for _ in range(generator.randint(1, 4)):
+        content = generator.choice([generator.randbytes, bytes])(generator.choice([600, 20_000]))
+        overwrite(store, generator.randrange(pages), content=content)
+    os.truncate(store, generator.choice([pages * PAGE_BYTES] * 3 + [
+        generator.randrange(pages * PAGE_BYTES), generator.randrange(2 * PAGE_BYTES)]))
+
+
+@pytest.mark.timeout(300 + 1000 * SCALE)
+def test_whatever_the_damage_the_repaired_store_works(release_drover):
+    drover = release_drover
+    before = fill(drover)
+    ran = drover.read("ran")
+    sound = shutil.copy(drover.home / "store.db", drover.root / "sound")
+    for seed in range(round(100 * SCALE)):
+        print("seed", seed)
+        shutil.copyfile(sound, drover.home / "store.db")
+        spoil_at_random(drover.home / "store.db", random.Random(seed))
+        report = repair(drover) or {}
+        named = ids_in(sum((report.get(kind, []) for kind in
+                            ("lost", "cancelled", "held", "incomplete")), []))
+        after = outcomes(drover)
+        has_lost_the_latest = any("any job after" in line for line in report.get("remarks", []))
+        for job in before.keys() - named:
+            if job in after or not has_lost_the_latest or job < max(after, default=0):
+                assert after.get(job) == before[job]
+        for job in after.keys() & {max(before) - 2, max(before) - 3}:
+            drover("list", "--tasks", job)
+        assert drover.finish(drover.shell("true"))["id"] > max(before)
+        drover("server", "stop")
+        assert repair(drover) is None and drover.read("ran") == ran
+        drover("server", "stop")
