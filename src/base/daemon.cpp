@@ -16,6 +16,9 @@ namespace {
 constexpr std::string_view ready_mark = "ready\n";
 constexpr std::size_t max_startup_report_bytes = 65536;
 
+// One that is killed while it starts is no reason to fail the command that needed it.
+constexpr int max_silent_launches = 8;
+
 void close_inherited_descriptors() {
     for (const std::string& name : list_directory("/proc/self/fd")) {
         const int descriptor = parse_number<int>(name).value_or(0);
@@ -23,9 +26,8 @@ void close_inherited_descriptors() {
     }
 }
 
-}  // namespace
-
-void start_daemon(const std::string& program, const std::vector<std::string>& arguments) {
+// Empty if the daemon died without a word.
+std::string launch_daemon(const std::string& program, const std::vector<std::string>& arguments) {
     Pipe pipe = make_pipe();
     Child launcher({.program = program, .arguments = arguments, .output = pipe.writer.get()});
     pipe.writer.reset();
@@ -38,6 +40,16 @@ void start_daemon(const std::string& program, const std::vector<std::string>& ar
         if (count == 0 || (count < 0 && errno != EINTR)) break;
     }
     launcher.wait();
+    return report;
+}
+
+}  // namespace
+
+void start_daemon(const std::string& program, const std::vector<std::string>& arguments) {
+    std::string report;
+    for (int launches = 0; report.empty() && launches < max_silent_launches; ++launches) {
+        report = launch_daemon(program, arguments);
+    }
     if (report == ready_mark) return;
     const std::size_t space = report.find(' ');
     const auto kind = enum_named<ErrorKind>(std::string_view(report).substr(0, space));
@@ -53,7 +65,14 @@ void start_daemon_without_waiting(const std::string& program,
 DaemonStartup::DaemonStartup() {
     close_inherited_descriptors();
     const pid_t pid = ::fork();
-    if (pid < 0) fail_system("cannot start a background process");
+    if (pid < 0) {
+        const Error failure(
+            ErrorKind::system,
+            format("cannot start a background process: {}; check ulimit -u", system_reason(errno)));
+        starter_.reset(STDOUT_FILENO);
+        report_failure(failure);
+        ::_exit(1);
+    }
     if (pid > 0) ::_exit(0);
     ::setsid();
     ::umask(S_IRWXG | S_IRWXO);

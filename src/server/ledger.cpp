@@ -39,9 +39,10 @@ Ledger::Ledger(EventLoop& loop, const StateDirectory& directory, Deliver deliver
       room_timer_(loop, [this] { check_for_room(); }),
       syncer_(loop, store_.log_path(), [this] { this->deliver(syncing_); }) {
     load_world();
-    // The last server may have died between a commit and its sync.
+    // The last server may have died between a commit and its sync, or of a sync that failed.
     try_checkpoint();
     syncer_.start();
+    syncer_.finish();
     sync_directory(directory.path());
     check_for_room();
 }
@@ -127,9 +128,11 @@ void Ledger::commit_and_wait() {
 void Ledger::try_checkpoint() {
     try {
         store_.checkpoint();
+        fold_problem_.reset();
     } catch (const StoreFailure& failure) {
         if (failure.is_damage()) throw;
-        log_line("cannot fold the log into the store yet: {}", failure.what());
+        if (!fold_problem_) log_line("cannot fold the log into the store yet: {}", failure.what());
+        fold_problem_ = failure.what();
     }
 }
 
@@ -146,6 +149,13 @@ void Ledger::recover(const StoreFailure& failure) {
 }
 
 void Ledger::check_for_room() {
+    // What a failed sync left out is never synced later, and a power cut would end the log there.
+    if (fold_problem_ && !store_.has_uncommitted_writes()) try_checkpoint();
+    if (fold_problem_) {
+        ::unlink(reserve_path_.c_str());
+        write_problem_ = describe_write_problem(reserve_path_, *fold_problem_);
+        return room_timer_.start(room_check_interval_ms);
+    }
     const Fd reserve(::open(reserve_path_.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC,
                             private_file_mode));
     // Half as much again, so that taking the reserve back does not itself fill the disk.

@@ -77,6 +77,7 @@ private:
     Outbox open_;
     Outbox syncing_;
     std::optional<std::string> write_problem_;
+    std::optional<std::string> fold_problem_;  // why the log is not yet folded into the store
     Timer room_timer_;
     Syncer syncer_;
 };
