@@ -70,7 +70,8 @@ void EventLoop::run_due_timers() {
 Watch::Watch(EventLoop& loop, int descriptor, std::function<void()> on_ready)
     : loop_(&loop), descriptor_(descriptor), id_(loop.next_watch_id_++) {
     epoll_event event{EPOLLIN, {.u64 = id_}};
-    if (::epoll_ctl(loop.epoll_.get(), EPOLL_CTL_ADD, descriptor, &event) != 0) {
+    // If it could not be made, errno still says why.
+    if (descriptor < 0 || ::epoll_ctl(loop.epoll_.get(), EPOLL_CTL_ADD, descriptor, &event) != 0) {
         fail_system("cannot watch a descriptor");
     }
     loop.watches_.emplace(id_, std::make_shared<const std::function<void()>>(std::move(on_ready)));

@@ -20,11 +20,21 @@ std::string claim_path(const StateDirectory& directory, std::string_view role,
     return directory.file(format("owners/{}.{}", role, generation));
 }
 
+// Being short of descriptors or memory must not pass for there being no claim.
+void require_means_to_look(const StateDirectory& directory) {
+    if (errno == EMFILE || errno == ENFILE || errno == ENOMEM) {
+        fail_system("cannot read the claims in {}", directory.file("owners"));
+    }
+}
+
 std::vector<std::uint64_t> claim_generations(const StateDirectory& directory,
                                              std::string_view role) {
     const std::string prefix = format("{}.", role);
     std::vector<std::uint64_t> generations;
-    for (const std::string& name : list_directory(directory.file("owners"))) {
+    errno = 0;
+    const std::vector<std::string> names = list_directory(directory.file("owners"));
+    if (names.empty()) require_means_to_look(directory);
+    for (const std::string& name : names) {
         if (!name.starts_with(prefix)) continue;
         if (const auto number = parse_number<std::uint64_t>(name.substr(prefix.size()))) {
             generations.push_back(*number);

@@ -1,6 +1,7 @@
 // Connections: their greeting, their end, and what workers say on them.
 #include "base/codec.hpp"
 #include "base/log.hpp"
+#include "base/process_limits.hpp"
 #include "core/workers.hpp"
 #include "model/limits.hpp"
 #include "server/server.hpp"
@@ -8,6 +9,8 @@
 #include "wire/unix_socket.hpp"
 
 #include <unistd.h>
+
+#include <algorithm>
 
 namespace drover::server {
 namespace {
@@ -22,6 +25,7 @@ void Server::add_local_peer(Fd socket) {
 }
 
 void Server::add_peer(Transport transport, std::string name, bool is_remote) {
+    make_room_for_peer();
     const PeerId id = next_peer_id_++;
     Peer& peer = peers_[id];
     peer.name = std::move(name);
@@ -32,6 +36,24 @@ void Server::add_peer(Transport transport, std::string name, bool is_remote) {
                              [this, id](const std::string& reason) { drop_peer(id, reason); }});
     peer.greeting_deadline.emplace(loop_, [this, id] { drop_peer(id, "it said nothing"); });
     peer.greeting_deadline->start(greeting_patience_ms);
+}
+
+// Clients that wait could otherwise take every descriptor, and shut out the worker that they wait
+// for. One that is dropped connects again by itself, so they take turns.
+void Server::make_room_for_peer() {
+    static const std::size_t max_peers = spare_descriptor_count();
+    if (peers_.size() < max_peers) return;
+    if (!std::exchange(has_been_crowded_, true)) {
+        log_line("ulimit -n allows only {} connections, so clients take turns", max_peers);
+    }
+    auto oldest = std::ranges::find_if(peers_, [](const auto& entry) {
+        return entry.second.awaits_answer && !entry.second.request_writes;
+    });
+    if (oldest == peers_.end()) {
+        oldest =
+            std::ranges::find_if(peers_, [](const auto& entry) { return !entry.second.worker; });
+    }
+    if (oldest != peers_.end()) drop_peer(oldest->first, "");
 }
 
 void Server::drop_peer(PeerId id, const std::string& reason) {

@@ -187,7 +187,13 @@ void Server::configure_local_workers() {
 
 void Server::on_directory_change() {
     if (!ownership_->is_still_held()) return stop("the state directory is gone or taken over");
-    if (!path_exists(directory_.file(StateDirectory::store_name))) return stop("the store is gone");
+    if (!ledger_.store().is_in_place()) return stop("the store is gone or replaced");
+    if (!ledger_.store().is_log_in_place()) {
+        ledger_.commit_and_wait();
+        ledger_.store().checkpoint();
+        // As after a crash, so that another server starts, with a log that has a name.
+        fail(ErrorKind::unavailable, "the store's log was deleted; all that it held is saved");
+    }
     listener_->listen_again_if_gone();
     network_.refresh(settings_.get().network);
     refresh_settings();

@@ -74,6 +74,7 @@ private:
     // peers.cpp
     void add_local_peer(Fd socket);
     void add_peer(Transport transport, std::string name, bool is_remote);
+    void make_room_for_peer();
     void drop_peer(PeerId id, const std::string& reason);
     void deliver(PeerId id, const std::string& message);
     void on_frame(PeerId id, std::string_view frame);
@@ -158,6 +159,7 @@ private:
     std::map<StreamKey, PeerId> stream_ends_;
     PeerId next_peer_id_ = 1;
     std::size_t client_count_ = 0;
+    bool has_been_crowded_ = false;
     std::optional<Listener> listener_;
     Network network_;
     Fence fence_;

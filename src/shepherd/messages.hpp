@@ -55,7 +55,8 @@ struct AbandonAttempt {
 struct AttemptOver {
     AttemptResult result;
     bool shepherd_spent = false;  // it could not clean up fully, so it takes no other attempt
-    DROVER_MESSAGE("over", result, shepherd_spent)
+    bool lacked_process = false;  // nothing was started, and a later try may work
+    DROVER_MESSAGE("over", result, shepherd_spent, lacked_process)
 };
 
 // Sent for a task that asked for no memory, when its use has changed much.

@@ -149,7 +149,7 @@ private:
             AttemptResult result{failure_outcome(Cause::could_not_start, error.what()),
                                  wall_clock_ms()};
             clean_up(result);
-            report(std::move(result));
+            report(std::move(result), error.error_number() == EAGAIN);
         }
     }
 
@@ -204,9 +204,9 @@ private:
         }
     }
 
-    void report(AttemptResult result) {
+    void report(AttemptResult result, bool lacked_process = false) {
         if (result.notes.size() > max_notes_per_attempt) result.notes.resize(max_notes_per_attempt);
-        send(AttemptOver{std::move(result), leaving_});
+        send(AttemptOver{std::move(result), leaving_, lacked_process});
     }
 
     // A failure shows as the end of the socket's input.

@@ -85,8 +85,10 @@ StartedTask TaskStarter::start(const RunAttempt& run, Workspace& workspace,
     const Launch launched = launch_as_a_shell_would(plan);
     output.close_inlets();
     if (launched.failure) {
-        refuse("{}", explain_launch_failure(*launched.failure,
-                                            {plan, search_path, job_.spec.has_script}));
+        const LaunchFailure& failure = *launched.failure;
+        throw Error(ErrorKind::refused,
+                    explain_launch_failure(failure, {plan, search_path, job_.spec.has_script}),
+                    failure.step == LaunchStep::fork ? EAGAIN : 0);
     }
     StartedTask task{launched.pid, std::move(plan.paths.error.path), launched.error_offset,
                      limits_.notes, std::move(output)};

@@ -125,8 +125,9 @@ void Journal::sync() {
 }
 
 void Journal::remove() {
+    // By now the name may be a successor's.
+    if (is_same_file(path_, format("/proc/self/fd/{}", file_.get()))) ::unlink(path_.c_str());
     file_.reset();
-    ::unlink(path_.c_str());
 }
 
 }  // namespace drover::worker

@@ -1,5 +1,7 @@
 #include "worker/server_link.hpp"
 
+#include <unistd.h>
+
 #include <algorithm>
 
 #include "base/clock.hpp"
@@ -40,6 +42,15 @@ bool allows_self_starting(const StateDirectory& directory) {
     return load_settings(directory).auto_start;
 }
 
+// A claim that somebody has deleted is made again, unless another worker has been quicker. Two of
+// one name would push each other off the server for ever.
+bool has_been_replaced(const StateDirectory& directory) {
+    const std::string role = local_worker_role();
+    if (read_role(directory, role).generation == 0) Ownership::acquire(directory, role);
+    const RoleState state = read_role(directory, role);
+    return state.status == RoleStatus::held_here && state.holder.pid != ::getpid();
+}
+
 }  // namespace
 
 ServerLink::ServerLink(EventLoop& loop, Route route, Handlers handlers)
@@ -73,12 +84,13 @@ void ServerLink::try_to_connect() {
     try {
         const RoleStatus status = read_role(home, server_role).status;
         if (status == RoleStatus::held_elsewhere) return start_dialing();
+        // Only a clear "no": a file server's hiccup must not cost the running tasks.
+        if ((!path_exists(home.file(StateDirectory::store_name)) && errno == ENOENT) ||
+            has_been_replaced(home)) {
+            return handlers_.on_store_gone();
+        }
         if (Fd socket = connect_in(home.path(), StateDirectory::socket_name)) {
             return greet(std::move(socket));
-        }
-        // Only a clear "no": a file server's hiccup must not cost the running tasks.
-        if (!path_exists(home.file(StateDirectory::store_name)) && errno == ENOENT) {
-            return handlers_.on_store_gone();
         }
         revive_server(status);
     } catch (const Error& error) {

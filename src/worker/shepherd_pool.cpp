@@ -13,6 +13,7 @@
 #include "base/files.hpp"
 #include "base/log.hpp"
 #include "base/process.hpp"
+#include "base/process_limits.hpp"
 #include "base/spawn.hpp"
 #include "base/text.hpp"
 #include "model/limits.hpp"
@@ -38,12 +39,23 @@ constexpr DurationMs time_limit_margin_ms = 1000;
 // For removing a task's files, after which the shepherd is taken to hang.
 constexpr DurationMs max_clean_up_ms = 600'000;
 
+// A shortage of processes often passes, and would otherwise fail the whole queue within seconds.
+constexpr DurationMs shortage_patience_ms = 60'000;
+constexpr DurationMs shortage_retry_ms = 100;
+
 std::string describe_end(int wait_status) {
     return WIFSIGNALED(wait_status) ? format("was killed by {}", signal_name(WTERMSIG(wait_status)))
                                     : format("exited with code {}", WEXITSTATUS(wait_status));
 }
 
 }  // namespace
+
+std::size_t max_shepherd_count() {
+    constexpr std::size_t own_processes = 8;       // the daemons' threads, and a client or two
+    constexpr std::size_t processes_per_task = 3;  // its shepherd, a shell and a command
+    const std::size_t processes = std::max(max_process_count(), own_processes + processes_per_task);
+    return std::min(spare_descriptor_count(), (processes - own_processes) / processes_per_task);
+}
 
 // It is idle or busy while connected. Once it is both disconnected and reaped it is swept if need
 // be, and then cleared.
@@ -72,6 +84,7 @@ struct ShepherdPool::Slot {
     std::weak_ptr<const JobTemplate> job;
 
     std::optional<AttemptId> attempt;
+    Order order;              // that attempt's
     DurationMs since_ms = 0;  // busy or idle
     std::optional<DurationMs> must_end_by_ms;
 };
@@ -80,42 +93,79 @@ ShepherdPool::ShepherdPool(EventLoop& loop, Surroundings surroundings, Handlers 
     : loop_(&loop),
       surroundings_(std::move(surroundings)),
       handlers_(std::move(handlers)),
-      retirement_(loop, [this] { retire_rested(); }) {}
+      retirement_(loop, [this] { retire_rested(); }),
+      retry_(loop, [this] { retry_delayed(); }) {}
 
 // Shepherds that are left see their sockets close, and clean up by themselves.
 ShepherdPool::~ShepherdPool() = default;
 
 void ShepherdPool::run(TaskLaunch launch, const WorkerSettings& settings,
                        Environment gpu_variables) {
-    const AttemptId id = launch.assignment.id;
-    const Isolation isolation = launch.job->spec.isolation;
+    hand_over({{std::move(launch.assignment), std::move(launch.started.placement),
+                std::move(gpu_variables), settings.kill_grace_ms},
+               std::move(launch.job),
+               std::move(launch.context),
+               &settings,
+               steady_clock_ms() + shortage_patience_ms});
+}
+
+void ShepherdPool::hand_over(Order order) {
+    const AttemptId id = order.run.assignment.id;
+    const WorkerSettings& settings = *order.settings;
+    const Isolation isolation = order.job->spec.isolation;
     Slot* slot = take_idle(isolation, settings.scratch);
+    if (slot == nullptr && !idle_.empty() && alive_.size() >= max_shepherds_) {
+        disconnect(*idle_.front());
+    }
     try {
         if (slot == nullptr) slot = &start_shepherd(isolation, settings);
     } catch (const Error& error) {
         const std::string detail = format(
             "No shepherd could be started ({}); check ulimit -u and ulimit -n.", error.what());
-        return handlers_.on_ended(
-            {id, {shepherd::failure_outcome(Cause::could_not_start, detail), wall_clock_ms()}});
+        return delay(std::move(order),
+                     {shepherd::failure_outcome(Cause::could_not_start, detail), wall_clock_ms()});
     }
     slot->attempt = id;
     slot->since_ms = steady_clock_ms();
     slot->footprint.kill_grace_ms = settings.kill_grace_ms;
     busy_[id] = slot;
-    if (const auto limit_s = launch.assignment.request.time_limit_s) {
+    if (const auto limit_s = order.run.assignment.request.time_limit_s) {
         slot->timer.start(*limit_s * ms_per_s + time_limit_margin_ms);
     }
-    if (slot->context != launch.context->id) {
-        slot->context = launch.context->id;
-        slot->connection->send(encode_message(shepherd::UseContext{launch.context->context}));
+    if (slot->context != order.context->id) {
+        slot->context = order.context->id;
+        slot->connection->send(encode_message(shepherd::UseContext{order.context->context}));
     }
-    if (slot->job.lock() != launch.job) {
-        slot->job = launch.job;
-        slot->connection->send(encode_message(shepherd::UseJob{*launch.job}));
+    if (slot->job.lock() != order.job) {
+        slot->job = order.job;
+        slot->connection->send(encode_message(shepherd::UseJob{*order.job}));
     }
-    slot->connection->send(encode_message(
-        shepherd::RunAttempt{std::move(launch.assignment), std::move(launch.started.placement),
-                             std::move(gpu_variables), settings.kill_grace_ms}));
+    slot->connection->send(encode_message(order.run));
+    slot->order = std::move(order);
+    if (const auto earlier = slot->order.last_command) command(*earlier);
+}
+
+void ShepherdPool::delay(Order order, AttemptResult failure) {
+    if (order.last_command && order.last_command->action == AttemptAction::cancel) {
+        failure.outcome = {.state = State::cancelled};
+    } else if (shutting_down_) {
+        failure.outcome = shepherd::failure_outcome(
+            Cause::worker_lost, "The task's worker left before it had a process for the task.");
+    } else if (steady_clock_ms() < order.give_up_at_ms) {
+        if (!retry_.running()) retry_.start(shortage_retry_ms);
+        delayed_.push_back(std::move(order));
+        return;
+    }
+    handlers_.on_ended({order.run.assignment.id, std::move(failure)});
+}
+
+// One at a time, or their shepherds alone could take every process that has come free.
+void ShepherdPool::retry_delayed() {
+    if (delayed_.empty()) return;
+    retry_.start(shortage_retry_ms);
+    Order order = std::move(delayed_.front());
+    delayed_.pop_front();
+    hand_over(std::move(order));
 }
 
 ShepherdPool::Slot* ShepherdPool::take_idle(Isolation isolation, const std::string& scratch) {
@@ -163,15 +213,32 @@ ShepherdPool::Slot& ShepherdPool::start_shepherd(Isolation isolation,
 }
 
 void ShepherdPool::command(const AttemptCommand& command) {
+    const auto remember_in = [&](Order& order) {
+        const bool was_cancelled =
+            order.last_command && order.last_command->action == AttemptAction::cancel;
+        if (command.action != AttemptAction::signal && !was_cancelled) order.last_command = command;
+    };
+    for (auto order = delayed_.begin(); order != delayed_.end(); ++order) {
+        if (order->run.assignment.id != command.id) continue;
+        remember_in(*order);
+        Order taken = std::move(*order);
+        delayed_.erase(order);
+        taken.give_up_at_ms = steady_clock_ms() + shortage_patience_ms;
+        return delay(std::move(taken), {.ended_at = wall_clock_ms()});
+    }
     const auto found = busy_.find(command.id);
     if (found == busy_.end() || !found->second->connection) return;
     Slot& slot = *found->second;
+    remember_in(slot.order);
     slot.connection->send(encode_message(shepherd::ControlAttempt{command}));
     if (command.action == AttemptAction::cancel) slot.expect_end();
 }
 
 void ShepherdPool::shut_down(const std::string& reason, std::optional<DurationMs> max_grace_ms) {
     shutting_down_ = true;
+    for (Order& order : std::exchange(delayed_, {})) {
+        delay(std::move(order), {.ended_at = wall_clock_ms()});
+    }
     for (const auto& [id, slot] : busy_) {
         if (!slot->connection) continue;
         slot->connection->send(encode_message(shepherd::AbandonAttempt{reason, max_grace_ms}));
@@ -187,15 +254,17 @@ void ShepherdPool::on_frame(Slot& slot, std::string_view frame) {
         return handlers_.on_memory_in_use(*slot.attempt, memory->bytes);
     }
     auto& over = std::get<shepherd::AttemptOver>(message);
-    end_attempt(slot, std::move(over.result));
+    end_attempt(slot, std::move(over.result), over.lacked_process);
     over.shepherd_spent || shutting_down_ || slot.wait_status ? disconnect(slot) : rest(slot);
 }
 
-void ShepherdPool::end_attempt(Slot& slot, AttemptResult result) {
+void ShepherdPool::end_attempt(Slot& slot, AttemptResult result, bool lacked_process) {
     const AttemptId id = *std::exchange(slot.attempt, std::nullopt);
     busy_.erase(id);
     slot.timer.stop();
     slot.must_end_by_ms.reset();
+    Order order = std::exchange(slot.order, {});
+    if (lacked_process) return delay(std::move(order), std::move(result));
     handlers_.on_ended({id, std::move(result)});
 }
 

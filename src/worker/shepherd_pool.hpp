@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <deque>
 #include <functional>
 #include <map>
 #include <memory>
@@ -14,6 +15,9 @@
 #include "worker/worker_state.hpp"
 
 namespace drover::worker {
+
+// What the limits on descriptors and processes leave room for.
+std::size_t max_shepherd_count();
 
 class ShepherdPool {
 public:
@@ -36,6 +40,7 @@ public:
     ShepherdPool& operator=(const ShepherdPool&) = delete;
     ~ShepherdPool();
 
+    // With no process to be had, a launch waits for a while; `settings` must last as long.
     void run(TaskLaunch launch, const WorkerSettings& settings, Environment gpu_variables);
     void command(const AttemptCommand& command);
 
@@ -45,17 +50,31 @@ public:
     // On SIGCHLD. It reaps every child of this process.
     void reap();
 
+    // How many tasks may run now, so that this process's limits are not what fails them.
+    [[nodiscard]] std::size_t capacity() const { return delayed_.empty() ? max_shepherds_ : 0; }
+
     [[nodiscard]] bool empty() const { return slots_.empty(); }
     [[nodiscard]] std::vector<shepherd::Footprint> footprints() const;
     [[nodiscard]] std::vector<pid_t> pids() const;
 
 private:
     struct Slot;
+    struct Order {
+        shepherd::RunAttempt run;
+        std::shared_ptr<const JobTemplate> job;
+        std::shared_ptr<const SharedContext> context;
+        const WorkerSettings* settings = nullptr;
+        DurationMs give_up_at_ms = 0;
+        std::optional<AttemptCommand> last_command;  // but for signals
+    };
 
+    void hand_over(Order order);
+    void delay(Order order, AttemptResult failure);
+    void retry_delayed();
     Slot* take_idle(Isolation isolation, const std::string& scratch);
     Slot& start_shepherd(Isolation isolation, const WorkerSettings& settings);
     void on_frame(Slot& slot, std::string_view frame);
-    void end_attempt(Slot& slot, AttemptResult result);
+    void end_attempt(Slot& slot, AttemptResult result, bool lacked_process = false);
     void rest(Slot& slot);
     void retire_rested();
     void disconnect(Slot& slot);
@@ -73,6 +92,9 @@ private:
     std::map<AttemptId, Slot*> busy_;
     std::vector<Slot*> idle_;  // the longest idle first
     Timer retirement_;
+    std::size_t max_shepherds_ = max_shepherd_count();
+    std::deque<Order> delayed_;
+    Timer retry_;
     bool shutting_down_ = false;
 };
 

@@ -275,6 +275,7 @@ void Worker::report_load(const Load& load) {
 }
 
 void Worker::carry_out_decisions() {
+    state_.set_capacity(pool_.capacity());
     WorkerEffects effects = state_.decide(steady_clock_ms(), wall_clock_ms());
     for (const TaskLaunch& launch : effects.launches) unwritten_.started.push_back(launch.started);
     write_journal();

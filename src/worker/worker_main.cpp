@@ -36,6 +36,8 @@ constexpr DurationMs first_contact_patience_ms = 2000;
 constexpr DurationMs first_contact_patience_in_allocation_ms = 20'000;
 constexpr DurationMs access_retry_ms = 250;
 
+constexpr std::size_t ample_shepherd_count = 256;
+
 std::optional<Ownership> await_role(const StateDirectory& directory, const std::string& role) {
     const DurationMs deadline_ms = steady_clock_ms() + max_role_wait_ms;
     for (;;) {
@@ -78,6 +80,13 @@ std::string try_out_machine(Discovery& discovery) {
         machine.remarks.emplace_back(
             "The hard limit on file locks (ulimit -Hx) is too low to mark processes, so a task's "
             "would survive the death of both its shepherd and the worker.");
+    }
+    if (const std::size_t most = max_shepherd_count(); most < ample_shepherd_count) {
+        machine.remarks.push_back(
+            format("The limits on open files and processes (ulimit -n, ulimit -u) let only {} "
+                   "tasks run at "
+                   "once.",
+                   most));
     }
     log_line("started: CPUs {}, memory {} (enforced by {}), GPUs {}", machine.hardware.cpus,
              format_size(machine.hardware.memory_bytes), machine.memory_enforcement,

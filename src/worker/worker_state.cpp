@@ -175,6 +175,7 @@ WorkerEffects WorkerState::decide(DurationMs now_ms, TimeMs wall_now) {
 }
 
 bool WorkerState::try_start(Waiting& waiting, TimeMs wall_now, WorkerEffects& effects) {
+    if (running_count_ >= capacity_) return false;
     TaskLaunch& launch = waiting.launch;
     auto placement = ledger_.take(launch.assignment.request, memory_.unreserved_bytes);
     if (!placement) return false;

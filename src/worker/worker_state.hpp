@@ -49,6 +49,7 @@ public:
     void on_ended(AttemptEnded ended);
     void on_memory_in_use(AttemptId id, std::uint64_t bytes);
     void on_memory_available(std::uint64_t bytes);
+    void set_capacity(std::size_t tasks) { capacity_ = tasks; }
     void on_busy_cpus(const std::set<std::uint32_t>& ids) { ledger_.set_busy_cpus(ids); }
 
     // From now on every assignment goes back.
@@ -104,6 +105,7 @@ private:
     std::deque<Waiting> leases_;
     std::map<AttemptId, Known> attempts_;  // started, until the end is acknowledged
     std::size_t running_count_ = 0;
+    std::size_t capacity_ = SIZE_MAX;
     std::vector<AttemptCommand> commands_;
 
     MemoryStatus memory_;
