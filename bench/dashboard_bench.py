@@ -1,28 +1,28 @@
 """What an open dashboard costs the dispatch rate, and how it does with a long history.
 
 The page is open in Chromium on the same machine, so its drawing counts too. The differences are
-smaller than a virtual machine drifts in a minute, so short arrays take turns.
+smaller than a virtual machine drifts in a minute, so the arrays take turns.
 """
 
 import json
-import shutil
 import statistics
 import subprocess
 import time
 import urllib.request
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
+from chromium import chromium_tab
 from rig import Figure, Instance, Rig, seconds_taken, spread
 
-TASKS = 8000
-TURNS_PER_ROUND = 3
+TASKS = 15_000
+TURNS_PER_ROUND = 2
 SETTLING_S = 1
 HISTORY_JOBS = 1_000_000
 JOBS_PER_SUBMISSION = 100_000
 
+PAGE_TEXT = "document.body.textContent"
 CLOSED = "closed"
 PAGES = {CLOSED: "", "the overview": "#/", "the array's page": "#/jobs/{id}"}
 SEARCHES = {
@@ -32,15 +32,6 @@ SEARCHES = {
     "a name that only the oldest has": "search=needle",
     "a state that none is in": "state=failed",
 }
-
-
-def prepare(prefix: Path) -> None:
-    checkout = Path(__file__).resolve().parents[1]
-    subprocess.run([checkout / "scripts" / "install-node-packages"], check=True)
-    playwright = Path("node_modules", "playwright-core")
-    shutil.copytree(checkout / playwright, prefix / playwright)
-    for name in ("package.json", "tests/browser/browser.js", "bench/dashboard_viewer.js"):
-        shutil.copy(checkout / name, prefix)
 
 
 @contextmanager
@@ -54,32 +45,21 @@ def web_server(drover: Instance) -> Iterator[dict[str, str]]:
             process.terminate()
 
 
-@contextmanager
-def viewer(drover: Instance) -> Iterator[Callable[[str], int]]:
-    with subprocess.Popen([shutil.which("node") or "node", drover.prefix / "dashboard_viewer.js"],
-                          env=drover.env, text=True,
-                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        def go_to(address: str) -> int:
-            assert process.stdin and process.stdout
-            print(address, file=process.stdin, flush=True)
-            return int(process.stdout.readline())
-
-        yield go_to
-
-
 def dispatch_rates(rig: Rig) -> Iterator[Figure]:
     times_s: dict[str, list[float]] = {name: [] for name in PAGES}
-    with rig.drover() as drover, web_server(drover) as web, viewer(drover) as go_to:
+    with rig.drover() as drover, web_server(drover) as web, chromium_tab(drover.env) as tab:
         for _ in range(rig.rounds * TURNS_PER_ROUND):
             for name, place in PAGES.items():
                 job = int(drover("submit", "--hold", "--array", f"1-{TASKS}",
                                  "--output", "/dev/null", "--", "/bin/true"))
                 if place:
-                    go_to(web["url"] + place.format(id=job))
+                    tab.go_to(web["url"] + place.format(id=job), ".tiles")
                 time.sleep(SETTLING_S)
+                shown = tab.evaluate(PAGE_TEXT)
                 times_s[name].append(
                     seconds_taken(lambda: (drover("release", job), drover("wait", job))))
-                assert (go_to("about:blank") > 0) == bool(place), "the page was not live"
+                assert (tab.evaluate(PAGE_TEXT) != shown) == bool(place), "the page was not live"
+                tab.go_to("about:blank", "body")
     for name in PAGES:
         if name != CLOSED:
             ratios = [closed / other for closed, other in zip(times_s[CLOSED], times_s[name])]
