@@ -28,8 +28,7 @@ Fd make_ticker() {
 
 }  // namespace
 
-ClientPool::ClientPool() {
-    first_.status();
+ClientPool::ClientPool(Client first) : first_(std::move(first)) {
     ask_server();
     watcher_ = std::jthread([this](const std::stop_token& stop) { watch_server(stop); });
 }

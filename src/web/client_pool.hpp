@@ -15,8 +15,8 @@ class ClientPool {
 public:
     using Use = std::function<void(Client&)>;
 
-    // Starts the server if there is none. Later, it restarts only one that has crashed.
-    ClientPool();
+    // `first` has met the server, so its siblings restart only one that has crashed.
+    explicit ClientPool(Client first);
     ClientPool(const ClientPool&) = delete;
     ClientPool& operator=(const ClientPool&) = delete;
     ~ClientPool() { stop(); }

@@ -6,6 +6,8 @@
 #include <poll.h>
 #include <sys/socket.h>
 
+#include <array>
+
 #include "base/clock.hpp"
 #include "base/error.hpp"
 
@@ -47,7 +49,8 @@ void await_body(RequestReader& reader, int socket) {
 
 // False at the end.
 bool discard_input(int socket) {
-    const ssize_t count = ::recv(socket, nullptr, mebibyte, MSG_TRUNC | MSG_DONTWAIT);
+    std::array<char, 64 * kibibyte> unwanted;
+    const ssize_t count = ::recv(socket, unwanted.data(), unwanted.size(), MSG_DONTWAIT);
     return count > 0 || (count < 0 && errno == EAGAIN);
 }
 
@@ -71,7 +74,10 @@ void HttpServer::accept() {
         if (!socket) {
             if (errno == EAGAIN || errno == EINTR || errno == ECONNABORTED) return;
             // Out of descriptors, most likely.
-            if (!arrivals_.empty()) return void(arrivals_.erase(arrivals_.begin()));
+            if (!arrivals_.empty()) {
+                arrivals_.erase(arrivals_.begin());
+                continue;
+            }
             listener_watch_.set_interest(false, false);
             return accept_pause_.start(pause_after_failed_accept_ms);
         }

@@ -35,8 +35,8 @@ ListeningSocket listen_at(const std::string& host, std::uint16_t port) {
     const std::string name = has_brackets ? host.substr(1, host.size() - 2) : host;
     const addrinfo hints{.ai_flags = AI_NUMERICSERV, .ai_socktype = SOCK_STREAM};
     addrinfo* found = nullptr;
-    if (const int error =
-            ::getaddrinfo(name.c_str(), std::to_string(port).c_str(), &hints, &found)) {
+    const int error = ::getaddrinfo(name.c_str(), std::to_string(port).c_str(), &hints, &found);
+    if (error != 0) {
         refuse("cannot find the host {}: {}", in_quotes(host), ::gai_strerror(error));
     }
     const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, ::freeaddrinfo);

@@ -76,14 +76,17 @@ void serve(const WebOptions& options) {
     host_names.insert(host_names.end(), {listening.host, host_name()});
     const Access access(std::move(token), listening.port, std::move(host_names));
 
+    Client first;
+    first.status();  // starts the server, while Ctrl-C still ends a long wait
+
     std::signal(SIGPIPE, SIG_IGN);
     // A job that names "-" as its script must not read the terminal.
     ::dup2(Fd(::open("/dev/null", O_RDONLY | O_CLOEXEC)).get(), STDIN_FILENO);
     EventLoop loop;
     bool is_stopping = false;
     // Before any thread starts, so that all of them block these.
-    const SignalWatch signals(loop, {SIGINT, SIGTERM}, [&](int) { is_stopping = true; });
-    ClientPool pool;
+    const SignalWatch signals(loop, {SIGINT, SIGTERM}, [&](int /*signal*/) { is_stopping = true; });
+    ClientPool pool(std::move(first));
     Api api(pool, options.commands);
     HttpServer server(
         loop, std::move(listening.socket),

@@ -135,9 +135,13 @@ def test_bad_requests_name_their_cause_and_make_no_job(drover, web):
 
 
 def test_search_filters_and_pages(drover, web):
-    # The store writes a name's length in one of three ways, and the search reads it directly.
+    # The search reads a name straight from the stored spec, whose layout goes by the name's length
+    # and by whether the spec has 16 fields.
     names = ["Align", "x" * 40 + "align", "y" * 300 + "ALIGN", "other"]
-    submit(web, *({"name": name, "hold": True, "cwd": "/align"} for name in names))
+    many = dict(input="i", output="o", error="e", env={"A": "b"}, array="1-2%1", priority=1,
+                begin="1h", retries=1, mem="1G", grow_mem=2, no_rerun=True)
+    submit(web, *({"name": name, "hold": True, "cwd": "/align", **(many if name == "Align" else {})}
+                  for name in names))
     good, bad, partly = submit(
         web, {"name": "align good"}, {"name": "bad", "command": ["false"]},
         {"name": "partly", "array": "1-2",
