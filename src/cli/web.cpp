@@ -12,9 +12,10 @@ namespace drover::cli {
 namespace {
 
 void announce(const web::Address& address, bool as_json) {
-    const std::string link = format("{}?token={}", address.url, address.token);
+    const std::string root = format("http://{}/", format_host_port(address.place));
+    const std::string link = format("{}?token={}", root, address.token);
     if (as_json) {
-        print_json({{"url", link}, {"api", address.url + "api/v1"}, {"token", address.token}});
+        print_json({{"url", link}, {"api", root + "api/v1"}, {"token", address.token}});
     } else {
         print(link + "\n");
     }
@@ -23,15 +24,17 @@ void announce(const web::Address& address, bool as_json) {
             "this is plain HTTP, and whoever sees the token can run commands as you; an SSH "
             "tunnel to 127.0.0.1 is safer");
     } else if (!as_json && environment_value("SSH_CONNECTION")) {
-        tell(format("to reach it from your own machine: ssh -N -L {0}:{1}:{0} {2}@{3}",
-                    address.port, address.host, user_name(), host_name()));
+        tell(format("to reach it from your own machine: ssh -N -L {}:{} {}@{}", address.place.port,
+                    format_host_port(address.place), user_name(), host_name()));
     }
 }
 
 int serve_web(const Invocation& invocation) {
     invocation.require_no_operands();
-    web::WebOptions options{.listen = invocation.value("--listen"),
-                            .token_file = invocation.value("--token-file")};
+    web::WebOptions options{.token_file = invocation.value("--token-file")};
+    if (const auto listen = invocation.value("--listen")) {
+        options.listen = at_place("--listen", [&] { return parse_host_port(*listen); });
+    }
     for (const ParsedOption& option : invocation.arguments.options) {
         if (option.name == "--allow-host") options.host_names.push_back(option.value);
     }

@@ -63,7 +63,9 @@ void ClientPool::use_briefly(const Use& use) {
     const DurationMs deadline_ms = steady_clock_ms() + answer_patience_ms;
     use_while(
         [&] {
-            if (read_role(first_.directory(), server_role).status == RoleStatus::vacant) {
+            // A job on another machine may not see the state directory.
+            if (!first_.directory().runs_this_job() &&
+                read_role(first_.directory(), server_role).status == RoleStatus::vacant) {
                 fail(ErrorKind::unavailable,
                      "the server has been stopped; `drover server start` starts it again");
             }

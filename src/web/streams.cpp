@@ -100,8 +100,9 @@ void get_events(const Call& call) {
 void get_logs(const Call& call) {
     Pipe pipe = make_pipe();
     RelayOptions options = relay_options(call.request, pipe.writer.get());
-    std::string missing_file;
-    options.on_missing_file = [&](const std::string& path) { missing_file = path; };
+    std::string absence;
+    options.on_missing_file = [&](const std::string& path) { absence = path + " is not there"; };
+    options.on_out_of_reach = [&](const std::string& sentence) { absence = sentence; };
     call.pool.use_briefly([&](Client& client) { client.show(call.target); });
     if (options.follow) call.responder.begin_stream(plain_text_type);
 
@@ -112,9 +113,7 @@ void get_logs(const Call& call) {
     });
     const bool any = send_from_pipe(std::move(pipe.reader), call.responder);
     relay.get();
-    if (!any && !options.follow && !missing_file.empty()) {
-        fail(ErrorKind::not_found, "{} is not there", missing_file);
-    }
+    if (!any && !options.follow && !absence.empty()) fail(ErrorKind::not_found, "{}", absence);
     call.responder.begin_stream(plain_text_type);
     call.responder.end_stream();
 }

@@ -7,11 +7,11 @@
 
 #include "base/process.hpp"
 #include "base/random.hpp"
-#include "web/access.hpp"
 #include "web/api.hpp"
 #include "web/assets.hpp"
+#include "web/guard.hpp"
 #include "web/http_server.hpp"
-#include "web/listening_socket.hpp"
+#include "wire/tcp.hpp"
 
 namespace drover::web {
 namespace {
@@ -34,17 +34,17 @@ std::string_view content_type_of(std::string_view name) {
     return name.ends_with(".json") ? "application/json" : html_type;
 }
 
-bool admit(const Access& access, const ClientPool& pool, const HttpRequest& request,
+bool admit(const Guard& guard, const ClientPool& pool, const HttpRequest& request,
            Responder& responder) {
-    access.check_source(request);
+    guard.check_source(request);
     if (request.path == "/healthz") {
         const bool is_well = pool.server_answers();
         responder.send(is_well ? Status::ok : Status::unavailable, plain_text_type,
                        is_well ? "ok\n" : "the server does not answer\n");
         return false;
     }
-    if (find_asset(request.path) != nullptr ? access.may_load_page(request)
-                                            : access.has_token(request)) {
+    if (find_asset(request.path) != nullptr ? guard.may_load_page(request)
+                                            : guard.has_token(request)) {
         return true;
     }
     if (request.path != "/") {
@@ -58,23 +58,26 @@ bool admit(const Access& access, const ClientPool& pool, const HttpRequest& requ
     return false;
 }
 
-void respond(const Access& access, Api& api, const HttpRequest& request, Responder& responder) {
+void respond(const Guard& guard, Api& api, const HttpRequest& request, Responder& responder) {
     const Asset* asset =
         find_asset(request.path == "/api/v1/openapi.json" ? "/openapi.json" : request.path);
     if (asset == nullptr) return api.serve(request, responder);
     if (request.method != "GET") throw wrong_method("GET");
     responder.send(Status::ok, content_type_of(asset->name), asset->content,
-                   request.path == "/" ? access.cookie_header() : "");
+                   request.path == "/" ? guard.cookie_header() : "");
 }
 
 }  // namespace
 
 void serve(const WebOptions& options) {
     std::string token = options.token_file ? token_from_file(*options.token_file) : random_token();
-    ListeningSocket listening = listen_for_http(options.listen);
+    Fd listener = listen_on(options.listen);
+    const HostPort bound = bound_address(listener.get());
+    const bool is_everywhere = bound.host == "0.0.0.0" || bound.host == "::";
+    const HostPort address{is_everywhere ? host_name() : options.listen.host, bound.port};
     std::vector<std::string> host_names = options.host_names;
-    host_names.insert(host_names.end(), {listening.host, host_name()});
-    const Access access(std::move(token), listening.port, std::move(host_names));
+    host_names.insert(host_names.end(), {address.host, host_name()});
+    const Guard guard(std::move(token), address.port, std::move(host_names));
 
     Client first;
     first.status();  // starts the server, while Ctrl-C still ends a long wait
@@ -89,13 +92,13 @@ void serve(const WebOptions& options) {
     ClientPool pool(std::move(first));
     Api api(pool, options.commands);
     HttpServer server(
-        loop, std::move(listening.socket),
+        loop, std::move(listener),
         {.admit = [&](const HttpRequest& request,
-                      Responder& responder) { return admit(access, pool, request, responder); },
+                      Responder& responder) { return admit(guard, pool, request, responder); },
          .serve = [&](const HttpRequest& request,
-                      Responder& responder) { respond(access, api, request, responder); }});
-    options.on_listening({format("http://{}:{}/", listening.host, listening.port), listening.host,
-                          listening.port, access.token(), listening.is_loopback});
+                      Responder& responder) { respond(guard, api, request, responder); }});
+    options.on_listening(
+        {address, guard.token(), bound.host.starts_with("127.") || bound.host == "::1"});
     while (!is_stopping) loop.run_once();
     pool.stop();
 }

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/host_port.hpp"
 #include "client/client.hpp"
 #include "views/json.hpp"
 
@@ -21,15 +22,14 @@ struct Commands {
 };
 
 struct Address {
-    std::string url;  // ends in a slash
-    std::string host;
-    std::uint16_t port = 0;
+    HostPort place;
     std::string token;
     bool is_loopback = true;
 };
 
 struct WebOptions {
-    std::optional<std::string> listen;
+    // At a usual port, another user could wait for the browser first, and leave a service worker.
+    HostPort listen{"127.0.0.1", 0};
     std::optional<std::string> token_file;
     std::vector<std::string> host_names;
     Commands commands;

@@ -133,7 +133,7 @@ def test_the_token_is_new_at_each_start_unless_a_private_file_keeps_it(drover, w
 
 def test_addresses(drover, web):
     assert "in use" in drover.refused("web", "--listen", f"127.0.0.1:{web.port}")
-    for wrong in ("8000", ":8000", "127.0.0.1", "127.0.0.1:99999"):
+    for wrong in ("8000", "127.0.0.1", "127.0.0.1:99999"):
         assert "HOST:PORT" in drover.refused("web", "--listen", wrong)
     with drover.start("web") as process:
         link = process.stdout.readline()

@@ -16,10 +16,10 @@ namespace drover::web {
 // The token in this file, which is made if it is missing. Refuses one that others can read.
 std::string token_from_file(const std::string& path);
 
-class Access {
+class Guard {
 public:
     // `host_names` are those that a browser may use, besides localhost and addresses.
-    Access(std::string token, std::uint16_t port, std::vector<std::string> host_names);
+    Guard(std::string token, std::uint16_t port, std::vector<std::string> host_names);
 
     // Refuses a request that a page from elsewhere has caused.
     void check_source(const HttpRequest& request) const;

@@ -1,4 +1,4 @@
-#include "web/access.hpp"
+#include "web/guard.hpp"
 
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -72,7 +72,7 @@ std::string token_from_file(const std::string& path) {
     return token;
 }
 
-Access::Access(std::string token, std::uint16_t port, std::vector<std::string> host_names)
+Guard::Guard(std::string token, std::uint16_t port, std::vector<std::string> host_names)
     : token_(std::move(token)),
       cookie_(format("drover_page_{}={}", port, random_token())),
       host_names_(std::move(host_names)) {
@@ -80,7 +80,7 @@ Access::Access(std::string token, std::uint16_t port, std::vector<std::string> h
     for (std::string& name : host_names_) name = name_in_host_header(name);
 }
 
-void Access::check_source(const HttpRequest& request) const {
+void Guard::check_source(const HttpRequest& request) const {
     const std::string host = lowercase(request.header("host").value_or(""));
     const std::string name = name_in_host_header(host);
     if (!is_numeric_address(name) && std::ranges::count(host_names_, name) == 0) {
@@ -96,19 +96,19 @@ void Access::check_source(const HttpRequest& request) const {
     }
 }
 
-bool Access::has_token(const HttpRequest& request) const {
+bool Guard::has_token(const HttpRequest& request) const {
     const auto words = split_on_spaces(request.header("authorization").value_or(""));
     return words.size() == 2 && lowercase(words[0]) == "bearer" && is_same_secret(words[1], token_);
 }
 
-bool Access::may_load_page(const HttpRequest& request) const {
+bool Guard::may_load_page(const HttpRequest& request) const {
     for (const std::string_view cookie : split(request.header("cookie").value_or(""), ';')) {
         if (is_same_secret(trim(cookie), cookie_)) return true;
     }
     return has_token(request) || is_same_secret(request.parameter("token").value_or(""), token_);
 }
 
-std::string Access::cookie_header() const {
+std::string Guard::cookie_header() const {
     return format("Set-Cookie: {}; Path=/; HttpOnly; SameSite=Lax\r\n", cookie_);
 }
 
