@@ -89,7 +89,7 @@ export interface Worker extends Amounts {
 export interface Status {
   server: { host: string; version: string };
   workers: Worker[];
-  engines?: Engine[];
+  engines: Engine[];
   unfinished_jobs: number;
   unfinished_tasks: number;
   running_tasks: number;

@@ -2,7 +2,6 @@
 
 import json
 import re
-import subprocess
 from collections import Counter
 
 import jsonschema
@@ -264,7 +263,7 @@ def test_a_stopped_server_is_reported_and_stays_stopped(drover, web):
     drover("server", "stop")
     assert "`drover server start`" in web.error(503, "status")
     wait_until(lambda: web.request("/healthz").status == 503, "the health check to fail")
-    assert web.request("/metrics").body.endswith(b"\ndrover_up 0\n")
+    assert web.metrics() == {"up": 0}
     drover("server", "start")
     wait_until(lambda: web.request("/healthz").status == 200, "the health check to pass")
 
@@ -280,10 +279,7 @@ def test_metrics_tell_granted_from_used(drover, web):
     drover.shell("true", "--array", "1-5", "--hold")
 
     wait_until(lambda: web.get("status")["workers"][0]["used"]["memory_bytes"] > 100 << 20)
-    text = web.request("/metrics").body.decode()
-    values = {re.sub(r"\{worker.*\}", "", name): float(value)
-              for name, value in re.findall(r"(?m)^drover_(\S+) (\S+)$", text)}
-    subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
+    values = web.metrics()
     assert values.items() >= {
         "up": 1, "running_tasks": 1, "unstarted_tasks": 5, "unfinished_jobs": 2,
         'ended_attempts_total{state="failed"}': 1, "worker_offered_cpus": 4,

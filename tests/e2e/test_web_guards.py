@@ -16,7 +16,7 @@ JOB = '{"command": ["true"]}'
 
 @pytest.fixture
 def web(drover):
-    with serving(drover, "--allow-host", "Proxy.example") as served:
+    with serving(drover, "--listen", "127.0.0.1:0", "--allow-host", "Proxy.example") as served:
         yield served
 
 

@@ -4,6 +4,7 @@ import http.client
 import json
 import re
 import socket
+import subprocess
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,7 +58,7 @@ def check_reply(method, target, reply):
     path = re.sub(r"^/api/v1/jobs/[^/]+", "/api/v1/jobs/{id}", urlsplit(target).path)
     operation = OPENAPI["paths"].get(path, {}).get(method.lower())
     if operation is None:
-        assert reply.status >= 400 or not path.startswith("/api"), f"{path} is not described"
+        assert reply.status >= 400 or not path.startswith("/api/"), f"{path} is not described"
         return
     responses = operation["responses"]
     assert str(reply.status) in responses or reply.status >= 400
@@ -105,13 +106,20 @@ class Web:
     def error(self, status, path, method="GET", **options):
         return self.call(path, method, status, **options).json["error"]
 
+    def metrics(self):
+        """Checked by promtool. Names are without `drover_` and without a worker's labels."""
+        text = self.request("/metrics").body.decode()
+        subprocess.run(["promtool", "check", "metrics"], input=text, text=True, check=True)
+        return {re.sub(r"\{worker.*\}", "", name): float(value)
+                for name, value in re.findall(r"(?m)^drover_(\S+) (\S+)$", text)}
+
     def connect(self):
         return socket.create_connection(("127.0.0.1", self.port), timeout=TIMEOUT_S)
 
 
 @contextmanager
-def serving(drover, *options, listen="127.0.0.1:0"):
-    with drover.start("web", "--json", "--listen", listen, *options) as process:
+def serving(drover, *arguments, **options):
+    with drover.start("web", "--json", *arguments, **options) as process:
         try:
             yield Web(process)
         finally:

@@ -84,7 +84,7 @@ function failuresCard(jobs) {
 
 /** @param {Status} status */
 function problems(status) {
-  const ofEngines = (status.engines ?? []).flatMap(({ name, pause_reason, complaint }) => {
+  const ofEngines = status.engines.flatMap(({ name, pause_reason, complaint }) => {
     if (pause_reason) return [`The engine ${name} is paused: ${pause_reason}`];
     return complaint ? [`The site of the engine ${name} says: ${complaint}`] : [];
   });
@@ -144,7 +144,7 @@ export function overviewPage(query, shell) {
         tiles(status, activity, new Map(WINDOWS).get(data.span) ?? ""),
         h("div.pairs", {}, runningCard(data.running), failuresCard(data.failed), activityCharts(activity, cursor)),
         workersCard(status.workers),
-        allocationsCard(status.engines ?? []),
+        allocationsCard(status.engines),
       ];
     },
   };
