@@ -20,7 +20,7 @@ HostPort parse_host_port(std::string_view text) {
                           ? std::nullopt
                           : parse_number<std::uint16_t>(text.substr(colon + 1));
     if (!is_host || !port) {
-        refuse("{} is not HOST:PORT, as in login1:4000, [::1]:4000, or :0 for any port anywhere",
+        refuse("{} is not HOST:PORT, as in 127.0.0.1:4000, login1:0 for any port, or [::1]:4000",
                in_quotes(text));
     }
     return {std::string(host), *port};

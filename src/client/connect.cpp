@@ -20,11 +20,24 @@ constexpr DurationMs max_connect_pause_ms = 500;
 
 // Long enough for a crashed server's worker to start another, and for a file server to show it.
 constexpr DurationMs other_host_patience_ms = 5000;
+constexpr DurationMs closed_port_patience_ms = 1000;  // it may only be starting
 
 // The variable is set in the jobs of a worker that was started with such a copy.
 std::optional<std::string> copied_access_path(const ClientOptions& options) {
     if (!options.access_path.empty()) return options.access_path;
     return options.directory.runs_this_job() ? environment_value("DROVER_ACCESS") : std::nullopt;
+}
+
+void start_server_for_client(const ClientOptions& options) {
+    std::vector<std::string> command_line = server_command_line(options.directory);
+    command_line.emplace_back(automatic_start_flag);
+    try {
+        start_daemon(options.executable.empty() ? executable_path() : options.executable,
+                     command_line);
+    } catch (const Error&) {
+        // A client on another host was quicker.
+        if (read_role(options.directory, server_role).status != RoleStatus::held_elsewhere) throw;
+    }
 }
 
 [[noreturn]] void fail_to_reach(const StateDirectory& directory, const std::string& reason) {
@@ -117,15 +130,13 @@ Channel Client::open_channel(bool endless_patience) {
          pause = std::min(2 * pause, max_connect_pause_ms)) {
         if (auto channel = try_to_connect()) return std::move(*channel);
         if (may_start_server_now(endless_patience)) {
-            std::vector<std::string> command_line = server_command_line(directory());
-            command_line.emplace_back(automatic_start_flag);
-            start_daemon(options_.executable.empty() ? executable_path() : options_.executable,
-                         command_line);
+            start_server_for_client(options_);
             if (auto channel = try_to_connect()) return std::move(*channel);
         }
         const DurationMs waited_ms = steady_clock_ms() - began_at_ms;
-        if (!why_out_of_reach_.empty() && !expects_server &&
-            (waited_ms > other_host_patience_ms || why_out_of_reach_ == not_listening)) {
+        const DurationMs first_patience_ms =
+            why_out_of_reach_ == not_listening ? closed_port_patience_ms : other_host_patience_ms;
+        if (!why_out_of_reach_.empty() && !expects_server && waited_ms > first_patience_ms) {
             fail_to_reach(directory(), why_out_of_reach_);
         }
         if (!endless_patience && waited_ms > connect_patience_ms) {

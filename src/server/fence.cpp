@@ -1,17 +1,24 @@
 #include "server/fence.hpp"
 
+#include <fcntl.h>
 #include <linux/magic.h>
+#include <sys/sendfile.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include <cstdio>
+
 #include "base/clock.hpp"
 #include "base/error.hpp"
+#include "base/files.hpp"
+#include "model/limits.hpp"
 
 namespace drover::server {
 namespace {
 
-// Well within the time for which a successor waits for the store's lock.
 constexpr DurationMs idle_claim_check_ms = 2000;
+constexpr DurationMs predecessor_patience_ms = 2 * idle_claim_check_ms;
+constexpr DurationMs lock_check_interval_ms = 100;
 
 // There, the kernel tells of every change, so an idle server need not wake to look.
 bool is_on_local_file_system(const std::string& path) {
@@ -23,6 +30,29 @@ bool is_on_local_file_system(const std::string& path) {
     const auto type = static_cast<std::uint32_t>(status.f_type);
     return type == EXT4_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC || type == TMPFS_MAGIC ||
            type == xfs || type == zfs || type == overlay;
+}
+
+bool is_locked(const std::string& path) {
+    const Fd file(::open(path.c_str(), O_RDWR | O_CLOEXEC));
+    struct flock probe{.l_type = F_WRLCK, .l_whence = SEEK_SET};
+    return file && ::fcntl(file.get(), F_GETLK, &probe) == 0 && probe.l_type != F_UNLCK;
+}
+
+// Whoever has the file open is left with one that nobody else will read.
+void replace_with_copy(const std::string& path) {
+    const Fd source(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!source && errno == ENOENT) return;
+    const std::string draft = path + ".copy";
+    const Fd copy(::open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC,
+                         private_file_mode));
+    ssize_t count = source && copy ? 1 : -1;
+    while (count > 0) count = ::sendfile(copy.get(), source.get(), nullptr, gibibyte);
+    if (count == 0 && ::fsync(copy.get()) == 0 && ::rename(draft.c_str(), path.c_str()) == 0)
+        return;
+    const int reason = errno;
+    ::unlink(draft.c_str());
+    errno = reason;
+    fail_system("the old server still locks the store, and {} cannot be copied", path);
 }
 
 }  // namespace
@@ -49,7 +79,15 @@ void Fence::check() {
 void fence_out_predecessor(const StateDirectory& directory) {
     // It wakes one that is idle.
     ::unlink(directory.file(StateDirectory::socket_name).c_str());
+    const DurationMs deadline_ms = steady_clock_ms() + predecessor_patience_ms;
     sleep_ms(2 * claim_trust_ms);
+    const std::string store = directory.file(StateDirectory::store_name);
+    while (is_locked(store) && steady_clock_ms() < deadline_ms) sleep_ms(lock_check_interval_ms);
+    if (!is_locked(store)) return;
+    // The log first: read over a store that has taken in a part of it since, it does no harm.
+    replace_with_copy(store + "-wal");
+    replace_with_copy(store);
+    sync_directory(directory.path());
 }
 
 }  // namespace drover::server

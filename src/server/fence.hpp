@@ -25,7 +25,8 @@ private:
     Timer watch_;
 };
 
-// For the successor, once it has the claim.
+// For the successor, once it has the claim. A predecessor that is frozen, or whose host went down
+// with its locks held, loses the store's files to copies.
 void fence_out_predecessor(const StateDirectory& directory);
 
 }  // namespace drover::server

@@ -14,6 +14,7 @@ namespace drover::server {
 namespace {
 
 constexpr const char* listen_wish_name = "listen";
+constexpr const char* last_port_name = "last-port";
 
 // Any port will do, but copies of the access file name the last one.
 Fd listen_preferring(const HostPort& wanted, std::uint16_t last_port) {
@@ -23,6 +24,11 @@ Fd listen_preferring(const HostPort& wanted, std::uint16_t last_port) {
         log_line("{}; taking another port", error.what());
     }
     return listen_on(wanted);
+}
+
+// Writing it needlessly would wake the server, which watches the directory.
+void keep_file_as(const std::string& path, const std::string& text) {
+    if (try_read_file(path) != text) replace_file(path, text);
 }
 
 }  // namespace
@@ -35,10 +41,10 @@ Network::Network(EventLoop& loop, StateDirectory directory, NetworkSettings sett
       on_connection_(std::move(on_connection)) {
     const std::string path = directory_.file(StateDirectory::access_name);
     if (!path_exists(path)) return;
+    const std::string port = try_read_file(directory_.file(last_port_name)).value_or("");
+    last_port_ = parse_number<std::uint16_t>(trim(port)).value_or(0);
     try {
-        const Access last = read_access(path);
-        key_ = last.key;
-        if (!last.addresses.empty()) last_port_ = last.addresses.front().port;
+        key_ = read_access(path).key;
     } catch (const Error& error) {
         log_line("{}; there will be a new key", error.what());
     }
@@ -141,9 +147,8 @@ void Network::publish() {
     for (HostPort& offered : access.addresses) {
         if (offered.port == 0) offered.port = last_port_;
     }
-    const std::string path = directory_.file(StateDirectory::access_name);
-    const std::string text = format_access(access);
-    if (try_read_file(path) != text) replace_file(path, text);
+    keep_file_as(directory_.file(StateDirectory::access_name), format_access(access));
+    keep_file_as(directory_.file(last_port_name), format("{}\n", last_port_));
 }
 
 }  // namespace drover::server

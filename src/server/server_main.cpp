@@ -50,10 +50,8 @@ void raise_soft_limits() {
 // Nothing if a server is running on this host.
 std::optional<Ownership> claim_server_role(const StateDirectory& directory, bool take_over) {
     directory.prepare();
-    const bool displaces =
-        take_over && read_role(directory, server_role).status == RoleStatus::held_elsewhere;
     auto ownership = Ownership::acquire(directory, server_role, take_over);
-    if (ownership && displaces) server::fence_out_predecessor(directory);
+    if (ownership && take_over) server::fence_out_predecessor(directory);
     if (ownership) return ownership;
     const RoleState role = read_role(directory, server_role);
     if (role.status == RoleStatus::held_elsewhere) {

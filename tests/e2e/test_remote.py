@@ -192,6 +192,25 @@ def test_a_take_over_fences_the_old_server_and_keeps_every_task(drover, network)
     wait_until(lambda: not is_alive(old_worker), "the old host's worker to leave")
 
 
+def test_a_frozen_server_is_taken_over_and_writes_nothing_when_it_thaws(drover, network):
+    node, successor = network.nodes
+    listen(drover)
+    start_worker(drover, node, "--max-silence", "24s")
+    job, _ = start_gated_task(drover)
+    old_server = drover.server_pid()
+    os.kill(old_server, signal.SIGSTOP)
+    late = drover.start("submit", "--hold", "--", "late")
+    drover("server", "start", "--take-over", host=successor)
+    drover.submit("--hold", "--", "new")
+    assert_ran_once(drover, job)
+    assert "stopped answering" in drover.read("node1.log")
+
+    kill_and_wait(old_server, signal.SIGCONT)
+    assert late.communicate(timeout=60)[1] == ""
+    drover("server", "stop")
+    assert sorted(found["name"] for found in drover.json("list", "--all")) == ["late", "new", "sh"]
+
+
 def test_commands_on_another_login_node(drover, network):
     other = network.nodes[0]
     drover.configure("")
@@ -286,6 +305,10 @@ def test_the_first_addresses_are_closed_or_silent(drover, network):
     listen(drover, ":4000")
     start_worker(drover, node)
     assert f"reached the server at {network.login.address}:4000" in drover.read("node1.log")
+    listen(drover, "off")
+    drover("server", "stop")
+    listen(drover)
+    assert drover.json("status")["server"]["listen"].endswith(":4000")
 
 
 def test_a_worker_that_reaches_no_address_says_why(drover, network):
