@@ -138,7 +138,7 @@ def test_tasks_go_on_through_a_crash_a_stop_and_a_cut(drover, network):
 def test_after_a_long_silence_a_task_is_dead_before_it_runs_again(drover, network):
     first, second = network.nodes
     listen(drover)
-    worker = start_worker(drover, first, "--max-silence", "3s")
+    worker = start_worker(drover, first, "--max-silence", "5s")
     # A second attempt fails if the first is still there.
     job = drover.shell('if [ -e pids ]; then ! kill -0 "$(cat pids)"; '
                        'else trap "" TERM; echo $$ > pids; exec sleep 999; fi')
@@ -151,7 +151,7 @@ def test_after_a_long_silence_a_task_is_dead_before_it_runs_again(drover, networ
     drover("server", "start")
     details = drover.finish(job)
     assert (details["state"], details["attempts"]) == ("succeeded", 2)
-    assert "out of reach for 6" in details["attempt_history"][0]["detail"]
+    assert "out of reach for 10" in details["attempt_history"][0]["detail"]
     assert worker.wait() == 0 and "heard nothing" in drover.read("node1.log")
     assert [found["host"] for found in remote_workers(drover)] == ["node2"]
 
@@ -309,6 +309,7 @@ def test_the_first_addresses_are_closed_or_silent(drover, network):
     drover("server", "stop")
     listen(drover)
     assert drover.json("status")["server"]["listen"].endswith(":4000")
+    wait_until(lambda: remote_workers(drover), "the worker to be back")
 
 
 def test_a_worker_that_reaches_no_address_says_why(drover, network):
@@ -321,6 +322,16 @@ def test_a_worker_that_reaches_no_address_says_why(drover, network):
     assert re.search("on login from node1 .10.77.0.1:9: Connection refused; "
                      "192.0.2.1:4000: Network is unreachable; "
                      "10.77.0.1:4000: it does not accept this key", message), message
+
+
+def test_a_worker_needs_little_address_space(release_drover):
+    """Grid Engine's h_vmem sets both limits, and a thread's stack would follow the second."""
+    drover = release_drover
+    with network_for(drover) as network:
+        listen(drover)
+        drover.execute(["sh", "-c", "ulimit -s 100000 && ulimit -v 100000 && drover worker start"],
+                       host=network.nodes[0])
+        assert drover("run", "--", "hostname").stdout == "node1\n"
 
 
 def test_an_idle_worker_with_no_server_leaves(drover, network):
