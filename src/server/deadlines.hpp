@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "base/event_loop.hpp"
 #include "server/ledger.hpp"
 
 namespace drover::server {

@@ -9,7 +9,7 @@
 namespace drover::server {
 
 void Server::handle(PeerId id, EngineRequest request) {
-    answer_once(id, request.key, [&] {
+    ledger_.answer_once(id, request.key, [&] {
         require_working_order();
         core::World& world = ledger_.world();
         const std::string name = request.setup.options.name;

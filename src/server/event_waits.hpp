@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "base/event_loop.hpp"
 #include "server/ledger.hpp"
 #include "wire/monitoring.hpp"
 

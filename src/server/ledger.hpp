@@ -1,6 +1,8 @@
 // The scheduler's world and the store, kept in step. Its rule is "commit, then speak": a message
 // leaves only when everything that happened before it is on disk. Whatever happens during one sync
 // shares the next.
+//
+// It has no clock and no file of its own: DiskLedger adds those, and tests/simulation its own.
 #pragma once
 
 #include <cstdint>
@@ -10,10 +12,7 @@
 #include <string>
 #include <vector>
 
-#include "config/state_directory.hpp"
 #include "core/world.hpp"
-#include "server/activity_log.hpp"
-#include "server/syncer.hpp"
 #include "store/store.hpp"
 
 namespace drover::server {
@@ -27,10 +26,11 @@ public:
 
     using CallSite = std::function<void(const core::SiteCall&)>;
 
-    Ledger(EventLoop& loop, const StateDirectory& directory, Deliver deliver, CallSite call_site);
+    Ledger(const Ledger&) = delete;
+    Ledger& operator=(const Ledger&) = delete;
+    virtual ~Ledger() = default;
 
     core::World& world() { return world_; }
-    ActivityLog& activity() { return activity_; }
 
     // Changes whenever the world is read back from the store.
     [[nodiscard]] std::uint64_t generation() const { return generation_; }
@@ -40,21 +40,39 @@ public:
 
     void say(PeerId peer, std::string message);
 
-    void connect_worker(WorkerId worker, PeerId peer) { worker_peers_[worker] = peer; }
-    void disconnect_worker(WorkerId worker) { worker_peers_.erase(worker); }
+    // A request that comes again with its key gets the first answer again, and does not act.
+    void answer_once(PeerId peer, const std::string& key, const std::function<std::string()>& act);
+
+    // An earlier connection of the same worker is handed to `drop` first.
+    WorkerId connect_worker(PeerId peer, const WorkerHello& hello,
+                            const std::function<void(PeerId)>& drop);
+    void disconnect_worker(WorkerId worker);
     [[nodiscard]] std::optional<PeerId> peer_of(WorkerId worker) const;
 
     // Once for each turn of the loop.
     void commit();
-    void commit_and_wait();
-
-    // After a failed write: forgets what was not committed, reads the world back from the store,
-    // and frees the reserve, so that results and cancels can still be recorded.
-    void recover(const StoreFailure& failure);
 
     // Set from a failed write until there is room again. No work is accepted or started meanwhile.
     [[nodiscard]] const std::optional<std::string>& write_problem() const { return write_problem_; }
-    void check_for_room();
+
+protected:
+    // The store is not used before load_world().
+    Ledger(Store* store, Deliver deliver, CallSite call_site);
+
+    void load_world(TimeMs now);
+
+    // With all that was to be said of it. load_world() follows.
+    void forget_uncommitted();
+
+    // Commits the store, and starts the sync that on_synced() ends.
+    virtual void save() = 0;
+    void on_synced();
+
+    virtual void note(const Changes& changes) = 0;
+
+    std::optional<std::string> write_problem_;
+
+    [[nodiscard]] bool is_syncing() const { return syncing_.has_value(); }
 
 private:
     struct Outbox {
@@ -62,24 +80,16 @@ private:
         std::vector<core::SiteCall> site_calls;
     };
 
-    void load_world();
-    void deliver(Outbox& outbox);
-    void try_checkpoint();
+    void speak(const Outbox& outbox);
 
-    std::string reserve_path_;
+    Store* store_;
     Deliver deliver_;
     CallSite call_site_;
-    Store store_;
-    ActivityLog activity_{store_};
     core::World world_;
     std::uint64_t generation_ = 0;
     std::map<WorkerId, PeerId> worker_peers_;
     Outbox open_;
-    Outbox syncing_;
-    std::optional<std::string> write_problem_;
-    std::optional<std::string> fold_problem_;  // why the log is not yet folded into the store
-    Timer room_timer_;
-    Syncer syncer_;
+    std::optional<Outbox> syncing_;
 };
 
 }  // namespace drover::server

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "base/event_loop.hpp"
 #include "base/spawn.hpp"
 #include "config/settings.hpp"
 #include "server/ledger.hpp"

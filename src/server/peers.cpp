@@ -69,9 +69,6 @@ void Server::drop_peer(PeerId id, const std::string& reason) {
     log_line("worker {} has left", *peer.worker);
     ledger_.disconnect_worker(*peer.worker);
     give_up_file_questions(id);
-    // After a failed write, the world may not know it.
-    if (ledger_.world().workers.contains(*peer.worker))
-        core::worker_left(ledger_.world(), *peer.worker);
     peer.is_remote ? silence_timer_.start(0) : launcher_.on_left();
 }
 
@@ -112,17 +109,12 @@ void Server::on_greeting(PeerId id, const Greeting& greeting) {
 void Server::on_worker_message(PeerId id, const WorkerHello& hello) {
     if (peers_.at(id).worker) fail(ErrorKind::malformed, "a second hello");
     core::World& world = ledger_.world();
-    for (const auto& [other_id, other] : peers_) {
-        if (other.worker && world.workers.at(*other.worker).record.name == hello.name) {
-            drop_peer(other_id, "a new connection has taken its place");
-            break;
-        }
-    }
-    const WorkerId worker = core::worker_joined(world, hello);
+    const WorkerId worker = ledger_.connect_worker(id, hello, [this](PeerId earlier) {
+        drop_peer(earlier, "a new connection has taken its place");
+    });
     Peer& peer = peers_.at(id);
     peer.worker = worker;
-    ledger_.connect_worker(worker, id);
-    away_since_ms_.erase(worker);
+    silence_.on_joined(worker);
     log_line("worker {} (process {} on {}) has joined", worker, hello.pid, hello.machine.host);
     if (is_own_worker(world.workers.at(worker))) {
         core::configure_worker(world, worker, own_worker_settings(hello.machine), true);

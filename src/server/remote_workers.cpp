@@ -72,26 +72,8 @@ void Server::configure_remote_workers() {
     silence_timer_.start(0);
 }
 
-// A hand-started worker ends its tasks after a silence that began no later than this server's
-// count does, whether that starts with a lost connection or with this server itself.
 void Server::write_off_silent_workers() {
-    const DurationMs now_ms = steady_clock_ms();
-    std::map<WorkerId, DurationMs> away_since_ms;
-    std::vector<std::pair<WorkerId, DurationMs>> overdue;
-    std::optional<DurationMs> next_in_ms;
-    for (const auto& [id, worker] : ledger_.world().workers) {
-        const auto& max_silence_ms = worker.record.machine.max_silence_ms;
-        if (worker.connected || !max_silence_ms) continue;
-        const DurationMs since_ms = away_since_ms_.try_emplace(id, now_ms).first->second;
-        const DurationMs left_ms = since_ms + 2 * *max_silence_ms - now_ms;
-        if (left_ms <= 0) {
-            overdue.emplace_back(id, 2 * *max_silence_ms);
-        } else {
-            away_since_ms[id] = since_ms;
-            next_in_ms = std::min(next_in_ms.value_or(left_ms), left_ms);
-        }
-    }
-    away_since_ms_ = std::move(away_since_ms);
+    const auto [overdue, next_in_ms] = silence_.review(ledger_.world(), steady_clock_ms());
     if (next_in_ms) silence_timer_.start(*next_in_ms);
     for (const auto& [id, silence_ms] : overdue) {
         write_off(id, format("was out of reach for {}", format_duration(silence_ms)));

@@ -15,7 +15,6 @@
 namespace drover::server {
 namespace {
 
-constexpr std::size_t max_request_key_bytes = 128;
 constexpr std::size_t large_request_bytes = mebibyte;
 
 template <class... Kinds>
@@ -69,18 +68,6 @@ void Server::dispatch(PeerId id, ClientRequest request) {
     }
 }
 
-void Server::answer_once(PeerId id, const std::string& key,
-                         const std::function<std::string()>& act) {
-    if (key.size() > max_request_key_bytes) refuse("the request's key is too long");
-    if (key.empty()) return ledger_.say(id, act());
-    auto answer = ledger_.store().find_answer(key);
-    if (!answer) {
-        answer = act();
-        ledger_.store().save_answer(key, *answer, ledger_.world().now);
-    }
-    ledger_.say(id, std::move(*answer));
-}
-
 void Server::require_working_order() {
     if (ending_jobs_) fail(ErrorKind::unavailable, "the server is ending all jobs, and then stops");
     if (ledger_.write_problem()) ledger_.check_for_room();
@@ -90,7 +77,7 @@ void Server::require_working_order() {
 }
 
 void Server::handle(PeerId id, SubmitRequest request) {
-    answer_once(id, std::exchange(request.key, {}), [&] {
+    ledger_.answer_once(id, std::exchange(request.key, {}), [&] {
         require_working_order();
         notifier_.note_unsendable_mail(request);
         return encode_message(submit_jobs(ledger_, std::move(request)));
@@ -98,7 +85,7 @@ void Server::handle(PeerId id, SubmitRequest request) {
 }
 
 void Server::handle(PeerId id, ControlRequest request) {
-    answer_once(id, std::exchange(request.key, {}), [&] {
+    ledger_.answer_once(id, std::exchange(request.key, {}), [&] {
         if (request.action == Control::retry) require_working_order();
         return encode_message(control_jobs(ledger_, std::move(request)));
     });
@@ -127,7 +114,7 @@ void Server::handle(PeerId id, const ReapRequest& request) {
         task = find_task_to_reap(ledger_, request.session, request.target);
         if (!task) return ledger_.say(id, encode_message(Reaped{}));
     }
-    answer_once(id, request.key, [&] {
+    ledger_.answer_once(id, request.key, [&] {
         mark_reaped(ledger_, request.session, *task);
         return encode_message(Reaped{task});
     });

@@ -1,6 +1,7 @@
 // Purges old history in the background, a little in each turn of the loop.
 #pragma once
 
+#include "base/event_loop.hpp"
 #include "config/settings.hpp"
 #include "server/ledger.hpp"
 

@@ -112,7 +112,7 @@ void Server::turn() {
     if (stopping_) return;
     plan_timers();
     fence_.check();
-    ledger_.commit();
+    ledger_.end_turn();
     give_back_memory();
 }
 

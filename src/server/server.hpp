@@ -8,11 +8,12 @@
 #include <vector>
 
 #include "config/ownership.hpp"
+#include "core/silence.hpp"
 #include "server/deadlines.hpp"
 #include "server/directory_watch.hpp"
+#include "server/disk_ledger.hpp"
 #include "server/event_waits.hpp"
 #include "server/fence.hpp"
-#include "server/ledger.hpp"
 #include "server/listener.hpp"
 #include "server/live_settings.hpp"
 #include "server/local_worker.hpp"
@@ -137,7 +138,6 @@ private:
     void handle(PeerId id, const TasksRequest& request);
     void handle(PeerId id, StatusRequest request);
     void handle(PeerId id, StopRequest request);
-    void answer_once(PeerId id, const std::string& key, const std::function<std::string()>& act);
     void require_working_order();
 
     StateDirectory directory_;
@@ -147,7 +147,7 @@ private:
     EventLoop loop_;
     SignalWatch signals_;  // before any thread starts, so that all of them block these
     LiveSettings settings_;
-    Ledger ledger_;
+    DiskLedger ledger_;
     Waits waits_;
     SessionWaits session_waits_;
     EventWaits event_waits_;
@@ -166,7 +166,7 @@ private:
     DirectoryWatch directory_watch_;
     LocalWorkerLauncher launcher_;
 
-    std::map<WorkerId, DurationMs> away_since_ms_;
+    core::SilenceCount silence_;
     Timer silence_timer_{loop_, [this] { write_off_silent_workers(); }};
     std::map<std::uint64_t, OpenQuestion> file_questions_;  // by ticket
     std::uint64_t next_file_ticket_ = 1;

@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "base/event_loop.hpp"
 #include "server/ledger.hpp"
 #include "wire/requests.hpp"
 

@@ -4,6 +4,7 @@
 
 #include <functional>
 
+#include "base/event_loop.hpp"
 #include "config/settings.hpp"
 #include "engines/site.hpp"
 #include "server/background.hpp"

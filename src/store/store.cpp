@@ -9,9 +9,12 @@
 
 namespace drover {
 
-Store::Store(const std::string& path) : path_(path), database_(open_store_database(path)) {
+Store::Store(const std::string& path) : Store(path, open_store_database(path)) {}
+
+Store::Store(std::string path, Database database)
+    : path_(std::move(path)), database_(std::move(database)) {
     Rows rows = database_.query("SELECT value FROM meta WHERE key = 'uuid'");
-    if (!rows.next()) refuse("{}", describe_damage(path, "it has no identity"));
+    if (!rows.next()) refuse("{}", describe_damage(path_, "it has no identity"));
     uuid_ = rows.bytes(0);
     identity_ = identity_of(path_);
     log_identity_ = identity_of(log_path());

@@ -24,6 +24,8 @@ struct StoredJob {
 class Store {
 public:
     explicit Store(const std::string& path);
+    // For a database that is open already, with the present schema.
+    Store(std::string path, Database database);
 
     [[nodiscard]] const std::string& path() const { return path_; }
     [[nodiscard]] std::string log_path() const { return path_ + "-wal"; }

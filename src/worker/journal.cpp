@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <cstdio>
-#include <map>
 
 #include "base/codec.hpp"
 #include "base/files.hpp"
@@ -22,33 +21,25 @@ constexpr char incomplete_mark = 'I';
 constexpr std::size_t max_journal_slack_bytes = mebibyte;
 constexpr DurationMs journal_retry_ms = 1000;
 
-class JournalReplay {
-public:
-    void apply(const JournalEntry& entry) {
-        for (const shepherd::Footprint& footprint : entry.footprints)
-            footprints_[footprint.prefix] = footprint;
-        for (const std::string& prefix : entry.cleared) footprints_.erase(prefix);
-        for (const AttemptStarted& started : entry.started) started_[started.id] = started;
-        for (const AttemptEnded& ended : entry.ended) ended_[ended.id] = ended;
-        for (const AttemptId id : entry.acknowledged) {
-            // The worker, too, ignores an acknowledgement of what has not ended.
-            if (ended_.erase(id) > 0) started_.erase(id);
-        }
-    }
-
-    void copy_into(JournalContent& content) const {
-        for (const auto& [prefix, footprint] : footprints_) content.footprints.push_back(footprint);
-        for (const auto& [id, started] : started_) content.attempts.started.push_back(started);
-        for (const auto& [id, ended] : ended_) content.attempts.ended.push_back(ended);
-    }
-
-private:
-    std::map<std::string, shepherd::Footprint> footprints_;
-    std::map<AttemptId, AttemptStarted> started_;
-    std::map<AttemptId, AttemptEnded> ended_;
-};
-
 }  // namespace
+
+void JournalReplay::apply(const JournalEntry& entry) {
+    for (const shepherd::Footprint& footprint : entry.footprints)
+        footprints_[footprint.prefix] = footprint;
+    for (const std::string& prefix : entry.cleared) footprints_.erase(prefix);
+    for (const AttemptStarted& started : entry.started) started_[started.id] = started;
+    for (const AttemptEnded& ended : entry.ended) ended_[ended.id] = ended;
+    for (const AttemptId id : entry.acknowledged) {
+        // The worker, too, ignores an acknowledgement of what has not ended.
+        if (ended_.erase(id) > 0) started_.erase(id);
+    }
+}
+
+void JournalReplay::copy_into(JournalContent& content) const {
+    for (const auto& [prefix, footprint] : footprints_) content.footprints.push_back(footprint);
+    for (const auto& [id, started] : started_) content.attempts.started.push_back(started);
+    for (const auto& [id, ended] : ended_) content.attempts.ended.push_back(ended);
+}
 
 JournalContent read_journal(const std::string& path) {
     JournalContent content;

@@ -7,6 +7,7 @@
 // and frames with a JournalEntry each.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -44,6 +45,17 @@ struct JournalContent {
     std::vector<shepherd::Footprint> footprints;
     WorkerReport attempts;
     bool is_complete = false;
+};
+
+class JournalReplay {
+public:
+    void apply(const JournalEntry& entry);
+    void copy_into(JournalContent& content) const;
+
+private:
+    std::map<std::string, shepherd::Footprint> footprints_;
+    std::map<AttemptId, AttemptStarted> started_;
+    std::map<AttemptId, AttemptEnded> ended_;
 };
 
 // Takes what it can from a damaged or absent file, which is never complete.

@@ -1,12 +1,12 @@
-// Joins the worker's decisions to the world: the server, the shepherds, the journal and the clock.
+// Joins the worker's conduct to the world: the server, the shepherds, the journal and the clock.
 #pragma once
 
-#include <deque>
 #include <optional>
 #include <string>
 
 #include "base/event_loop.hpp"
 #include "config/state_directory.hpp"
+#include "worker/conduct.hpp"
 #include "worker/discovery.hpp"
 #include "worker/file_service.hpp"
 #include "worker/journal.hpp"
@@ -14,11 +14,10 @@
 #include "worker/posting.hpp"
 #include "worker/server_link.hpp"
 #include "worker/shepherd_pool.hpp"
-#include "worker/worker_state.hpp"
 
 namespace drover::worker {
 
-class Worker {
+class Worker final : private Surroundings {
 public:
     // `cgroup` is the delegated one, or empty. Without a posting it is the local worker.
     Worker(const StateDirectory& directory, std::string name, Discovery discovery,
@@ -34,37 +33,37 @@ private:
     ServerLink::Handlers link_handlers();
 
     void succeed_predecessor();
-    [[nodiscard]] WorkerHello hello(WorkerReport report) const;
     void on_welcome(const Welcome& welcome);
     void on_orders(Orders orders);
-    void on_attempt_over(AttemptEnded ended);
-    void record_end(AttemptEnded ended);
-    void release_held_ends();
     void on_signal(int signal);
     void lose_store(const std::string& reason);
     void review_stay();
     void check_first_contact();
-    void leave(const Leave& how);
-    bool has_left();
-
     void take_readings();
-    void report_load(const Load& load);
-    void carry_out_decisions();
-    void wake_by(std::optional<DurationMs> deadline_ms);
-    void write_journal();
-    void rewrite_journal();
+
+    DurationMs steady_now_ms() override;
+    TimeMs wall_now() override;
+    void wake_by(std::optional<DurationMs> deadline_ms) override;
+    std::string new_incarnation() override;
+    void send(const WorkerReport& report) override;
+    void on_leaving(const std::string& reason) override;
+    std::size_t task_capacity() override { return pool_.capacity(); }
+    bool has_tasks() override { return !pool_.empty(); }
+    void run_task(TaskLaunch launch) override;
+    void command_task(const AttemptCommand& command) override { pool_.command(command); }
+    void end_tasks(const std::string& reason, std::optional<DurationMs> max_grace_ms) override;
+    bool append_to_journal(const JournalEntry& entry) override;
+    void rewrite_journal(const JournalHeader& header, JournalEntry attempts) override;
 
     std::string name_;
     Discovery discovery_;
     std::optional<Posting> posting_;
     Environment access_variables_;
-    WorkerState state_;
+    Conduct conduct_;
 
     // Only the local worker has a successor to keep one for.
     std::string journal_path_;
     std::optional<Journal> journal_;
-    JournalHeader header_;
-    JournalEntry unwritten_;
 
     EventLoop loop_;
     SignalWatch signals_;
@@ -72,18 +71,12 @@ private:
     ServerLink link_;
     FileService files_;
     LoadMeter load_meter_{loop_, [this] { return pool_.pids(); },
-                          [this](const Load& load) { report_load(load); }};
+                          [this](const Load& load) { send({.load = load}); }};
     Timer alarm_;
     DurationMs alarm_at_ms_ = 0;
 
     DurationMs next_memory_reading_at_ms_ = 0;
     DurationMs next_cpu_reading_at_ms_ = 0;
-    bool has_been_welcomed_ = false;
-    std::deque<std::pair<DurationMs, AttemptEnded>> held_ends_;  // each until a time
-    std::optional<Leave> leaving_;
-    std::optional<DurationMs> farewell_ends_at_ms_;
-    bool was_signalled_ = false;
-    bool store_is_gone_ = false;
 };
 
 }  // namespace drover::worker

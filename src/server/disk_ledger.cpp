@@ -1,0 +1,107 @@
+#include "server/disk_ledger.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "base/clock.hpp"
+#include "base/error.hpp"
+#include "base/files.hpp"
+#include "base/log.hpp"
+#include "model/limits.hpp"
+
+namespace drover::server {
+namespace {
+
+constexpr off_t reserve_bytes = 4 * mebibyte;
+constexpr DurationMs room_check_interval_ms = 1000;
+
+std::string describe_write_problem(const std::string& path, std::string_view reason) {
+    return format(
+        "cannot write to {}: {}; accepted jobs are kept, and work resumes when there is room",
+        directory_name(path), reason);
+}
+
+}  // namespace
+
+DiskLedger::DiskLedger(EventLoop& loop, const StateDirectory& directory, Deliver deliver,
+                       CallSite call_site)
+    : Ledger(&file_, std::move(deliver), std::move(call_site)),
+      reserve_path_(directory.file(StateDirectory::reserve_name)),
+      file_(directory.file(StateDirectory::store_name)),
+      room_timer_(loop, [this] { check_for_room(); }),
+      syncer_(loop, file_.log_path(), [this] { on_synced(); }) {
+    load_world(wall_clock_ms());
+    // The last server may have died between a commit and its sync, or of a sync that failed.
+    try_checkpoint();
+    syncer_.start();
+    syncer_.finish();
+    sync_directory(directory.path());
+    check_for_room();
+}
+
+void DiskLedger::save() {
+    file_.commit();
+    syncer_.start();
+}
+
+void DiskLedger::end_turn() {
+    store();
+    activity_.observe(world());
+    if (!is_syncing() && !write_problem_) activity_.save_if_due(file_);
+    commit();
+}
+
+void DiskLedger::commit_and_wait() {
+    syncer_.finish();
+    if (!write_problem_) activity_.save(file_);
+    end_turn();
+    syncer_.finish();
+}
+
+void DiskLedger::try_checkpoint() {
+    try {
+        file_.checkpoint();
+        fold_problem_.reset();
+    } catch (const StoreFailure& failure) {
+        if (failure.is_damage()) throw;
+        if (!fold_problem_) log_line("cannot fold the log into the store yet: {}", failure.what());
+        fold_problem_ = failure.what();
+    }
+}
+
+void DiskLedger::recover(const StoreFailure& failure) {
+    syncer_.finish();
+    forget_uncommitted();
+    write_problem_ = describe_write_problem(reserve_path_, failure.what());
+    log_line("{}", *write_problem_);
+    ::unlink(reserve_path_.c_str());
+    try_checkpoint();
+    load_world(wall_clock_ms());
+    room_timer_.start(room_check_interval_ms);
+}
+
+void DiskLedger::check_for_room() {
+    // What a failed sync left out is never synced later, and a power cut would end the log there.
+    if (fold_problem_ && !file_.has_uncommitted_writes()) try_checkpoint();
+    if (fold_problem_) {
+        ::unlink(reserve_path_.c_str());
+        write_problem_ = describe_write_problem(reserve_path_, *fold_problem_);
+        return room_timer_.start(room_check_interval_ms);
+    }
+    const Fd reserve(::open(reserve_path_.c_str(), O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC,
+                            private_file_mode));
+    // Half as much again, so that taking the reserve back does not itself fill the disk.
+    const off_t wanted_bytes = write_problem_ ? reserve_bytes * 3 / 2 : reserve_bytes;
+    const int error_number = reserve ? ::posix_fallocate(reserve.get(), 0, wanted_bytes) : errno;
+    if (error_number == 0 && ::ftruncate(reserve.get(), reserve_bytes) == 0) {
+        if (write_problem_) log_line("there is room again");
+        write_problem_.reset();
+        room_timer_.stop();
+        return;
+    }
+    ::unlink(reserve_path_.c_str());
+    write_problem_ = describe_write_problem(reserve_path_, system_reason(error_number));
+    room_timer_.start(room_check_interval_ms);
+}
+
+}  // namespace drover::server
