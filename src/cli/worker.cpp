@@ -52,7 +52,8 @@ RemoteWorkerOptions worker_options(const Invocation& invocation) {
         .gpus = count_option(invocation, "--gpus", 0, max_gpus_by_hand),
         .time_s = seconds_option(invocation, "--time"),
         .allocation = invocation.value("--allocation").value_or(""),
-        .node_index = count_option(invocation, "--node-index", 0, max_cpus).value_or(0)};
+        .node_index = count_option(invocation, "--node-index", 0, max_cpus).value_or(0),
+        .node_directory = invocation.value("--node-directory").value_or("")};
     if (const auto seconds = seconds_option(invocation, "--max-silence")) {
         options.max_silence_ms = *seconds * ms_per_s;
     }
@@ -168,7 +169,9 @@ std::vector<Command> worker_commands() {
                      {"--foreground", "", "stay attached and log to standard error"},
                      {"--log", "FILE", "where to log (default: beside the access file)"},
                      {"--allocation", "NAME", "for engines: the allocation that it runs in"},
-                     {"--node-index", "N", "for engines: which node of it this is"}},
+                     {"--node-index", "N", "for engines: which node of it this is"},
+                     {"--node-directory", "DIR",
+                      "for engines: the TMPDIR of a task on several nodes"}},
          .run = start_worker},
         {.name = "worker stop",
          .usages = {"[OPTIONS] [WORKER...]"},

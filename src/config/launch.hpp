@@ -41,6 +41,7 @@ struct RemoteWorkerOptions {
     DurationMs idle_patience_ms = 120 * ms_per_s;
     std::string allocation;
     std::uint32_t node_index = 0;
+    std::string node_directory;  // the task's, in an allocation of several nodes
 };
 
 inline std::vector<std::string> server_command_line(const StateDirectory& directory) {

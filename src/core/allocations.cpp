@@ -166,7 +166,10 @@ void join_allocation(World& world, Worker& worker) {
         record.site_words.clear();
     }
     record.state = std::max(record.state, AllocationState::running);
-    if (record.shortfall.empty()) record.shortfall = describe_shortfall(record.shape, machine);
+    // The other nodes' workers leave all that is there to the task, so they see little of it.
+    if (record.shortfall.empty() && machine.node_index == 0) {
+        record.shortfall = describe_shortfall(record.shape, machine);
+    }
     if (std::exchange(engine.record.sealing_obstacle, machine.sealing_obstacle) !=
         machine.sealing_obstacle) {
         world.changed_engines.insert(engine.name());

@@ -124,11 +124,10 @@ void enter_allocation(World& world, Job& job, const Worker& worker) {
 
 // The other nodes of its allocation hold the same as the first.
 void add_other_nodes(const World& world, const Worker& first, Attempt& attempt) {
-    for (const WorkerId id : world.allocations.at(first.allocation).workers) {
-        if (id == first.record.id) continue;
+    for (const Worker* other : other_nodes(world, first)) {
         Placement placement = attempt.placements.front();
-        placement.worker = id;
-        placement.host = world.workers.at(id).record.machine.host;
+        placement.worker = other->record.id;
+        placement.host = other->record.machine.host;
         placement.cpu_ids.clear();
         attempt.placements.push_back(std::move(placement));
     }

@@ -234,6 +234,18 @@ bool belongs_in(const World& world, const LiveAllocation& allocation, const Need
     return !is_long(needs) || record.is_fitted || engine.options().cpus;
 }
 
+std::vector<const Worker*> other_nodes(const World& world, const Worker& first) {
+    std::vector<const Worker*> others;
+    const auto allocation = world.allocations.find(first.allocation);
+    if (allocation == world.allocations.end()) return others;
+    for (const WorkerId id : allocation->second.workers) {
+        if (id != first.record.id) others.push_back(&world.workers.at(id));
+    }
+    std::ranges::sort(others, {},
+                      [](const Worker* other) { return other->record.machine.node_index; });
+    return others;
+}
+
 bool has_all_workers(const World& world, const LiveAllocation& allocation) {
     return std::cmp_greater_equal(
         std::ranges::count_if(allocation.workers,

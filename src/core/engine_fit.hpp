@@ -42,4 +42,7 @@ bool belongs_in(const World& world, const LiveAllocation& allocation, const Need
 
 bool has_all_workers(const World& world, const LiveAllocation& allocation);
 
+// The workers on the other nodes of this one's allocation, in the site's order.
+std::vector<const Worker*> other_nodes(const World& world, const Worker& first);
+
 }  // namespace drover::core

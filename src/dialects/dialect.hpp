@@ -25,6 +25,7 @@ struct Dispatch {
     std::string_view installation;  // the prefix of this Drover
     std::uint32_t uid = 0;          // of the server, and so of every job
     std::uint32_t gid = 0;
+    std::vector<std::string_view> other_hosts;  // of a task on several nodes
 };
 
 struct DialectFunctions {

@@ -109,6 +109,11 @@ public:
         if (shape.gpus > 0) resources.push_back(gpu_request(shape.gpus, slots));
         append(words, {"-l", join(resources, ",")});
         if (!shape.site.queue.empty()) append(words, {"-q", shape.site.queue});
+        // qsub would fail with no word of the cause.
+        if (shape.site.account.find_first_of(" \t\n") != std::string::npos) {
+            refuse("Grid Engine takes no space in an account, as in {}",
+                   in_quotes(shape.site.account));
+        }
         if (!shape.site.account.empty()) append(words, {"-A", shape.site.account});
         return words;
     }

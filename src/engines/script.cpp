@@ -1,9 +1,16 @@
 #include "engines/script.hpp"
 
 #include "base/format.hpp"
+#include "base/random.hpp"
 #include "base/text.hpp"
 
 namespace drover::engines {
+namespace {
+
+// As in the names of a shepherd's directories.
+constexpr std::size_t directory_digits = 10;
+
+}  // namespace
 
 std::string shell_line(const std::vector<std::string>& words) {
     std::vector<std::string> quoted;
@@ -22,7 +29,7 @@ std::string allocation_script(const AllocationOrder& order, const ScriptParts& p
     const std::string worker = shell_line(order.worker_command);
     if (order.shape.nodes == 1) return format("#!/bin/sh\n{}exec {}\n", parts.preamble, worker);
     return format(R"sh(#!/bin/sh
-{}set -- {}
+{}set -- {} --node-directory "${{TMPDIR:-/tmp}}/drover-{}"
 nodes={}
 give_up() {{ kill -TERM $$; }}
 "$@" --node-index 0 &
@@ -38,7 +45,8 @@ trap '' HUP INT TERM USR2 XCPU
 wait
 exit "$status"
 )sh",
-                  parts.preamble, worker, order.shape.nodes, parts.launcher);
+                  parts.preamble, worker, random_token().substr(0, directory_digits),
+                  order.shape.nodes, parts.launcher);
 }
 
 }  // namespace drover::engines

@@ -121,6 +121,9 @@ void validate(const NewJob& job) {
     check_streams(spec);
     check_array(job);
     validate(spec.request);
+    if (spec.request.nodes > 1 && spec.isolation == Isolation::sealed) {
+        refuse("a task on several nodes cannot be sealed, since the site starts its processes");
+    }
     if (spec.dependencies.size() > max_dependencies_per_job) {
         refuse("a job can depend on at most {} others", max_dependencies_per_job);
     }

@@ -7,8 +7,10 @@
 
 #include "base/files.hpp"
 #include "base/process.hpp"
+#include "core/engine_fit.hpp"
 #include "dialects/dialect.hpp"
 #include "dialects/login_shell.hpp"
+#include "dialects/several_nodes.hpp"
 #include "model/limits.hpp"
 
 namespace drover::server {
@@ -60,6 +62,7 @@ private:
         if (!is_new) return part.jobs[position->second];
         JobTemplate& job = part.jobs.emplace_back(store_->job_template(id));
         job.spec.dependencies.clear();
+        if (job.spec.request.nodes > 1) uncover_site_commands(job.spec, context_of(job.context));
         wrap_in_login_shell(job, context_of(job.context));
         if (!job.spec.stream.empty()) attach_to_stream(job.spec);
         bytes_ +=
@@ -89,11 +92,15 @@ private:
         dispatch.gid = ::getegid();
         if (const auto worker = world_->workers.find(worker_); worker != world_->workers.end()) {
             dispatch.host = worker->second.record.machine.host;
+            for (const core::Worker* other : core::other_nodes(*world_, worker->second)) {
+                dispatch.other_hosts.emplace_back(other->record.machine.host);
+            }
         }
         if (const core::Job* live = world_->find_job(job.id)) {
             dispatch.submitted_at = live->progress.submitted_at;
         }
         dialect->add_job_variables(dispatch, assignment);
+        if (assignment.request.nodes > 1) drop_imitated_allocation(job.spec.dialect, assignment);
     }
 
     Store* store_;

@@ -41,9 +41,12 @@ Footprint new_footprint(const WorkerSettings& settings, std::string cgroup) {
             .kill_grace_ms = settings.kill_grace_ms};
 }
 
+bool is_footprint_prefix(std::string_view text) {
+    return text.starts_with(prefix_start) && text.size() == prefix_start.size() + prefix_digits;
+}
+
 void remove_directories_of(const Footprint& footprint) {
-    // The footprint was read from a file, and a shorter prefix would match other directories.
-    if (footprint.prefix.size() != prefix_start.size() + prefix_digits) return;
+    if (!is_footprint_prefix(footprint.prefix)) return;  // it was read from a file
     for (const std::string& parent : {footprint.scratch, footprint.memory_scratch}) {
         for (const std::string& name : list_directory(parent)) {
             if (!name.starts_with(footprint.prefix)) continue;

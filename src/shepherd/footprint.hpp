@@ -25,6 +25,9 @@ struct Footprint {
 
 Footprint new_footprint(const WorkerSettings& settings, std::string cgroup);
 
+// Whether it has the form of one. A shorter one would match other directories.
+bool is_footprint_prefix(std::string_view text);
+
 // Removes this user's directories that carry the prefix. For when the processes are gone.
 void remove_directories_of(const Footprint& footprint);
 

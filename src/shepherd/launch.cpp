@@ -15,7 +15,9 @@
 #include "base/format.hpp"
 #include "base/spawn.hpp"
 #include "base/text.hpp"
+#include "model/limits.hpp"
 #include "model/soft_limits.hpp"
+#include "model/units.hpp"
 #include "shepherd/affinity.hpp"
 #include "shepherd/processes.hpp"
 
@@ -146,24 +148,56 @@ private:
     return pid;
 }
 
+// Each thread reserves as much as the stack limit, unless that is unlimited. So a large one in
+// place of "unlimited" would leave no room for threads in a limited address space.
+rlim_t stack_within_address_space(rlim_t hard_bytes) {
+    constexpr rlim_t usual_bytes = 8 * mebibyte;
+    constexpr rlim_t stacks_in_address_space = 64;
+    rlimit addresses{};
+    rlimit data{};
+    ::getrlimit(RLIMIT_AS, &addresses);
+    ::getrlimit(RLIMIT_DATA, &data);
+    const rlim_t room_bytes = std::min(addresses.rlim_max, data.rlim_max);
+    return std::min(hard_bytes, std::max(room_bytes / stacks_in_address_space, usual_bytes));
+}
+
+void note_lowered_limit(LimitPlan& plan, const SoftLimit& limit, rlim_t granted,
+                        bool is_in_allocation) {
+    const std::string asked = limit.value ? std::to_string(*limit.value) : "unlimited";
+    if (!is_in_allocation) {
+        plan.notes.push_back(format(
+            "The submitter's {} limit was {}, but the worker's hard limit allows only {}; after "
+            "`drover server stop --all`, a server started from this shell has its limits.",
+            limit.name, asked, granted));
+    } else if (limit.name == "as" || limit.name == "data") {
+        plan.notes_on_failure.push_back(
+            format("The site allowed each process {} of address space (ulimit -{}); a program that "
+                   "reserves more than it uses needs a larger --mem.",
+                   format_size(granted), limit.name == "as" ? 'v' : 'd'));
+    } else if (limit.name != "rss") {  // which Linux does not enforce
+        plan.notes_on_failure.push_back(
+            format("The submitter's {} limit was {}, but the site allowed only {}.", limit.name,
+                   asked, granted));
+    }
+}
+
 }  // namespace
 
-LimitPlan plan_limits(const std::vector<SoftLimit>& wanted) {
+LimitPlan plan_limits(const std::vector<SoftLimit>& wanted, bool is_in_allocation) {
     LimitPlan plan;
     for (const SoftLimit& limit : wanted) {
         const auto* const known = std::ranges::find(inherited_limits, limit.name, &LimitName::name);
         rlimit own{};
         if (known == inherited_limits.end() || ::getrlimit(known->resource, &own) != 0) continue;
         const rlim_t asked = limit.value.value_or(RLIM_INFINITY);
-        const rlim_t granted = std::min(asked, own.rlim_max);
+        rlim_t granted = std::min(asked, own.rlim_max);
+        if (known->resource == RLIMIT_STACK && granted < asked) {
+            granted = stack_within_address_space(granted);
+        }
         if (granted != own.rlim_cur) {
             plan.changes.push_back({known->resource, {granted, own.rlim_max}});
         }
-        if (granted == asked) continue;
-        plan.notes.push_back(format(
-            "The submitter's {} limit was {}, but the worker's hard limit allows only {}; after "
-            "`drover server stop --all`, a server started from this shell has its limits.",
-            limit.name, limit.value ? std::to_string(asked) : "unlimited", granted));
+        if (granted != asked) note_lowered_limit(plan, limit, granted, is_in_allocation);
     }
     return plan;
 }

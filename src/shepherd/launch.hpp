@@ -31,9 +31,11 @@ struct LimitChange {
 struct LimitPlan {
     std::vector<LimitChange> changes;  // only where this process's own differ
     std::vector<std::string> notes;    // on those that cannot be granted in full
+    // A site lowers the same limits for every task, which matters only to one that fails.
+    std::vector<std::string> notes_on_failure;
 };
 
-LimitPlan plan_limits(const std::vector<SoftLimit>& wanted);
+LimitPlan plan_limits(const std::vector<SoftLimit>& wanted, bool is_in_allocation);
 
 // The caller's standard input and output must be /dev/null, and its other descriptors
 // close-on-exec.

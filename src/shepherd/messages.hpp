@@ -17,7 +17,8 @@ struct ShepherdSetup {
     Footprint footprint;
     Isolation isolation = Isolation::plain;
     std::string state_directory;
-    DROVER_MESSAGE("setup", footprint, isolation, state_directory)
+    bool is_in_allocation = false;
+    DROVER_MESSAGE("setup", footprint, isolation, state_directory, is_in_allocation)
 };
 
 // These two hold for every later attempt, until they are sent again.

@@ -123,7 +123,7 @@ private:
 
     void follow(ShepherdSetup& setup) {
         setup_ = std::move(setup);
-        starter_.emplace(setup_.state_directory);
+        starter_.emplace(setup_.state_directory, setup_.is_in_allocation);
         workspace_.emplace(setup_.footprint, setup_.isolation);
     }
 

@@ -270,6 +270,9 @@ AttemptResult Supervision::conclude() {
     note_stragglers();
     std::string tail;
     if (ending_.is_failure()) tail = read_error_tail(task_.error_path, task_.error_offset);
+    if (ending_.is_failure()) {
+        notes_.insert(notes_.end(), task_.notes_on_failure.begin(), task_.notes_on_failure.end());
+    }
     notes_.insert(notes_.begin(), task_.notes.begin(), task_.notes.end());
     return {judge(ending_, request_, std::move(tail)), wall_clock_ms(), usage_, std::move(notes_)};
 }

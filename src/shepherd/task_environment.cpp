@@ -1,7 +1,6 @@
 #include "shepherd/task_environment.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cctype>
 
 #include "base/format.hpp"
@@ -10,14 +9,6 @@
 
 namespace drover::shepherd {
 namespace {
-
-// Open MPI 4 calls its shared memory transport vader, and 5 calls it sm.
-constexpr auto mpi_backing_variables = std::to_array<std::string_view>({
-    "OMPI_MCA_btl_vader_backing_directory",
-    "OMPI_MCA_btl_sm_backing_directory",
-    "OMPI_MCA_osc_sm_backing_directory",
-    "OMPI_MCA_osc_rdma_backing_directory",
-});
 
 constexpr std::size_t usual_variable_count = 24;
 
@@ -93,6 +84,13 @@ void add_drover_variables(VariableList& list, const RunAttempt& run,
     }
 }
 
+// On several nodes the request is one node's share, which that node's ranks divide among them.
+std::uint32_t thread_count(const Request& request, const JobSpec& spec) {
+    if (request.nodes == 1) return request.cpus;
+    if (spec.site.ranks == 0) return 1;
+    return std::max(request.cpus / ((spec.site.ranks + request.nodes - 1) / request.nodes), 1U);
+}
+
 void add_mpi_variables(VariableList& list, const Request& request, Dialect dialect,
                        Workspace& workspace) {
     if (const std::string_view directory = workspace.memory_directory(); !directory.empty()) {
@@ -137,10 +135,13 @@ Environment task_variables(const RunAttempt& run, const TaskSurroundings& surrou
     }
     list.add("PWD", surroundings.working_directory);
     if (request.cpus_stated && request.cpus > 0) {
-        list.add_unless_submitted("OMP_NUM_THREADS", std::to_string(request.cpus));
+        list.add_unless_submitted("OMP_NUM_THREADS",
+                                  std::to_string(thread_count(request, surroundings.job.spec)));
     }
     list.set_all(run.gpu_variables);
-    add_mpi_variables(list, request, surroundings.job.spec.dialect, workspace);
+    // On several nodes, the site's launcher knows best, and the worker provides the directories.
+    if (request.nodes == 1)
+        add_mpi_variables(list, request, surroundings.job.spec.dialect, workspace);
     list.set_all(run.assignment.variables);
     std::size_t number = 0;
     for (const JobFile& file : run.assignment.files) {

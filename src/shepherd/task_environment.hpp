@@ -1,6 +1,7 @@
 // A task's environment: its submitter's, byte for byte, under the variables that describe the task.
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,6 +11,14 @@
 #include "shepherd/workspace.hpp"
 
 namespace drover::shepherd {
+
+// Open MPI 4 calls its shared memory transport vader, and 5 calls it sm.
+inline constexpr auto mpi_backing_variables = std::to_array<std::string_view>({
+    "OMPI_MCA_btl_vader_backing_directory",
+    "OMPI_MCA_btl_sm_backing_directory",
+    "OMPI_MCA_osc_sm_backing_directory",
+    "OMPI_MCA_osc_rdma_backing_directory",
+});
 
 // The context's environment under the job's own variables.
 Environment submitted_environment(const Context& context, const JobSpec& spec);

@@ -28,7 +28,7 @@ Launch launch_as_a_shell_would(LaunchPlan& plan) {
 
 void TaskStarter::use(Context context) {
     context_ = std::move(context);
-    limits_ = plan_limits(context_.limits);
+    limits_ = plan_limits(context_.limits, is_in_allocation_);
     submitted_ = submitted_environment(context_, job_.spec);
 }
 
@@ -90,8 +90,9 @@ StartedTask TaskStarter::start(const RunAttempt& run, Workspace& workspace,
                     explain_launch_failure(failure, {plan, search_path, job_.spec.has_script}),
                     failure.step == LaunchStep::fork ? EAGAIN : 0);
     }
-    StartedTask task{launched.pid, std::move(plan.paths.error.path), launched.error_offset,
-                     limits_.notes, std::move(output)};
+    StartedTask task{launched.pid,          std::move(plan.paths.error.path),
+                     launched.error_offset, limits_.notes,
+                     std::move(output),     limits_.notes_on_failure};
     if (launched.could_not_pin) {
         task.notes.emplace_back("The task ran unpinned: its CPUs are no longer the worker's.");
     }

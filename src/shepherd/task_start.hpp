@@ -17,13 +17,14 @@ struct StartedTask {
     off_t error_offset = 0;
     std::vector<std::string> notes;
     OutputPump output;
+    std::vector<std::string> notes_on_failure;
 };
 
 // Keeps what the tasks of one job share, so that each does only its own part of the work.
 class TaskStarter {
 public:
-    explicit TaskStarter(std::string state_directory)
-        : state_directory_(std::move(state_directory)) {}
+    explicit TaskStarter(std::string state_directory, bool is_in_allocation = false)
+        : state_directory_(std::move(state_directory)), is_in_allocation_(is_in_allocation) {}
 
     void use(Context context);
     void use(JobTemplate job);
@@ -37,6 +38,7 @@ private:
     std::vector<std::string> command_line(const TaskValues& values, Workspace& workspace) const;
 
     std::string state_directory_;
+    bool is_in_allocation_;
     Context context_;
     LimitPlan limits_;
     JobTemplate job_;

@@ -11,7 +11,6 @@
 #include "model/limits.hpp"
 #include "model/units.hpp"
 #include "shepherd/processes.hpp"
-#include "worker/enclosing_job.hpp"
 
 namespace drover::worker {
 namespace {
@@ -75,7 +74,8 @@ void limit_offer(Machine& machine, std::string_view by, std::optional<std::uint3
 }  // namespace
 
 Vantage own_vantage() {
-    Vantage vantage{.host = host_name(), .environment = current_environment()};
+    Vantage vantage{
+        .host = host_name(), .environment = current_environment(), .limits = own_process_limits()};
     std::vector<cpu_set_t> mask(max_cpu_ids / CPU_SETSIZE);
     if (::sched_getaffinity(0, mask.size() * sizeof(cpu_set_t), mask.data()) != 0) {
         fail_system("cannot read the CPU affinity");
@@ -88,9 +88,10 @@ Vantage own_vantage() {
 }
 
 Discovery discover(const Vantage& vantage) {
-    Discovery found{.cpus = read_topology(vantage),
-                    .gpus = find_gpus(vantage.root, vantage.environment),
-                    .cgroup_limits = read_cgroup_limits(vantage.root)};
+    Discovery found{
+        .cpus = read_topology(vantage),
+        .gpus = find_gpus(vantage.root, with_granted_gpus(vantage.environment, vantage.host)),
+        .cgroup_limits = read_cgroup_limits(vantage.root)};
     Machine& machine = found.machine;
     machine.host = vantage.host;
     const auto online = read_cpu_list(vantage.root + "/sys/devices/system/cpu/online");
@@ -102,10 +103,14 @@ Discovery discover(const Vantage& vantage) {
     // Cgroup v1 writes "no limit" as a huge number.
     if (cgroup.memory_bytes >= machine.hardware.memory_bytes) cgroup.memory_bytes.reset();
     limit_offer(machine, "The worker's cgroup", cgroup.cpus, cgroup.memory_bytes);
-    for (const EnclosingJob& job : enclosing_jobs(vantage.environment, vantage.host)) {
+    for (const EnclosingJob& job :
+         enclosing_jobs(vantage.environment, vantage.host, vantage.limits)) {
         limit_offer(machine, format("The enclosing {} job", job.scheduler), job.cpus,
                     job.memory_bytes);
         if (job.ends_at) machine.ends_at = job.ends_at;
+        if (job.is_sites && (job.memory_bytes || cgroup.memory_bytes)) {
+            machine.site_memory_limit_bytes = machine.hardware.memory_bytes;
+        }
     }
     if (const auto& ids = found.gpus.ids; !ids.empty()) {
         machine.hardware.resources.push_back({std::string(gpus_resource), ids.size(), ids});

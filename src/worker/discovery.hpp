@@ -11,6 +11,7 @@
 #include "model/worker_messages.hpp"
 #include "worker/cgroup_limits.hpp"
 #include "worker/cpu_choice.hpp"
+#include "worker/enclosing_job.hpp"
 #include "worker/gpus.hpp"
 
 namespace drover::worker {
@@ -20,6 +21,7 @@ struct Vantage {
     std::string host;
     Environment environment;
     std::vector<std::uint32_t> allowed_cpus;
+    ProcessLimits limits;
 };
 
 Vantage own_vantage();

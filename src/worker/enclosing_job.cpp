@@ -1,8 +1,13 @@
 #include "worker/enclosing_job.hpp"
 
+#include <sys/resource.h>
+
+#include <algorithm>
+
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "model/limits.hpp"
+#include "model/site_variables.hpp"
 
 namespace drover::worker {
 namespace {
@@ -14,6 +19,19 @@ std::optional<std::uint32_t> positive_variable(const Environment& environment,
     return number > 0U ? number : std::nullopt;
 }
 
+std::optional<std::uint64_t> lower_of(std::optional<std::uint64_t> first,
+                                      std::optional<std::uint64_t> second) {
+    return first && second ? std::min(first, second) : std::max(first, second);
+}
+
+std::optional<std::uint64_t> bytes_variable(const Environment& environment, std::string_view name) {
+    return parse_number<std::uint64_t>(find_variable(environment, name).value_or(""));
+}
+
+bool is_same_host(std::string_view first, std::string_view second) {
+    return first.substr(0, first.find('.')) == second.substr(0, second.find('.'));
+}
+
 EnclosingJob slurm_job(const Environment& environment) {
     EnclosingJob job{"Slurm", positive_variable(environment, "SLURM_CPUS_ON_NODE")};
     const auto per_cpu_mib = positive_variable(environment, "SLURM_MEM_PER_CPU");
@@ -21,6 +39,9 @@ EnclosingJob slurm_job(const Environment& environment) {
         job.memory_bytes = *per_node_mib * mebibyte;
     } else if (per_cpu_mib && job.cpus) {
         job.memory_bytes = *per_cpu_mib * mebibyte * *job.cpus;
+    } else if (const auto per_gpu_mib = positive_variable(environment, "SLURM_MEM_PER_GPU")) {
+        job.memory_bytes = *per_gpu_mib * mebibyte *
+                           positive_variable(environment, "SLURM_GPUS_ON_NODE").value_or(1);
     }
     if (const auto end_s = positive_variable(environment, "SLURM_JOB_END_TIME")) {
         job.ends_at = *end_s * ms_per_s;
@@ -29,37 +50,74 @@ EnclosingJob slurm_job(const Environment& environment) {
 }
 
 // NSLOTS counts the slots on all hosts. The host file has lines of "HOST SLOTS QUEUE BINDING".
-EnclosingJob grid_engine_job(const Environment& environment, std::string_view host) {
+// ulimit -m is left out, since it is one slot's.
+EnclosingJob grid_engine_job(const Environment& environment, std::string_view host,
+                             const ProcessLimits& limits) {
     if (!find_variable(environment, "JOB_ID")) return {};
-    const auto short_name = [](std::string_view name) { return name.substr(0, name.find('.')); };
     const std::string path(find_variable(environment, "PE_HOSTFILE").value_or(""));
     const std::string hosts = try_read_file(path).value_or("");
     std::uint32_t slots = 0;
     for (const std::string_view line : split(hosts, '\n')) {
         const auto words = split_on_spaces(line);
-        if (words.size() < 2 || short_name(words[0]) != short_name(host)) continue;
+        if (words.size() < 2 || !is_same_host(words[0], host)) continue;
         slots += parse_number<std::uint32_t>(words[1]).value_or(0);
     }
-    return {"Grid Engine", slots > 0 ? slots : positive_variable(environment, "NSLOTS")};
+    const auto cpus = slots > 0 ? slots : positive_variable(environment, "NSLOTS");
+    if (!cpus) return {};  // other programs set JOB_ID too
+    return {
+        "Grid Engine", cpus,
+        lower_of(limits.address_space_bytes, bytes_variable(environment, counted_memory_variable))};
 }
 
-EnclosingJob pbs_job(const Environment& environment) {
+EnclosingJob pbs_job(const Environment& environment, const ProcessLimits& limits) {
     if (!find_variable(environment, "PBS_JOBID")) return {};
     const auto torque_cpus = positive_variable(environment, "PBS_NUM_PPN");
-    return {"PBS", torque_cpus ? torque_cpus : positive_variable(environment, "NCPUS")};
+    return {"PBS", torque_cpus ? torque_cpus : positive_variable(environment, "NCPUS"),
+            lower_of(limits.address_space_bytes, limits.resident_bytes)};
 }
 
 EnclosingJob drover_job(const Environment& environment) {
-    return {"Drover", positive_variable(environment, "DROVER_CPUS"),
-            parse_number<std::uint64_t>(
-                find_variable(environment, "DROVER_MEMORY_BYTES").value_or(""))};
+    return {.scheduler = "Drover",
+            .cpus = positive_variable(environment, "DROVER_CPUS"),
+            .memory_bytes = bytes_variable(environment, "DROVER_MEMORY_BYTES"),
+            .is_sites = false};
 }
 
 }  // namespace
 
-std::vector<EnclosingJob> enclosing_jobs(const Environment& environment, const std::string& host) {
-    std::vector jobs{slurm_job(environment), grid_engine_job(environment, host),
-                     pbs_job(environment), drover_job(environment)};
+ProcessLimits own_process_limits() {
+    const auto bytes_of = [](auto resource) -> std::optional<std::uint64_t> {
+        rlimit limit{};
+        if (::getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return {};
+        return limit.rlim_cur;
+    };
+    return {lower_of(bytes_of(RLIMIT_AS), bytes_of(RLIMIT_DATA)), bytes_of(RLIMIT_RSS)};
+}
+
+// Torque's file has lines of "HOST-gpu1". Grid Engine's variable is "gpu0 gpu1", or "0 1".
+Environment with_granted_gpus(Environment environment, const std::string& host) {
+    if (find_variable(environment, "CUDA_VISIBLE_DEVICES")) return environment;
+    std::vector<std::string> ids;
+    const auto add = [&](std::string_view name) {
+        const std::string_view number = name.substr(name.find_last_not_of("0123456789") + 1);
+        if (!number.empty()) ids.emplace_back(number);
+    };
+    const std::string path(find_variable(environment, "PBS_GPUFILE").value_or(""));
+    const std::string lines = try_read_file(path).value_or("");
+    for (const std::string_view line : split(lines, '\n')) {
+        if (is_same_host(line.substr(0, line.rfind("-gpu")), host)) add(line);
+    }
+    for (const std::string_view name : {"SGE_HGR_gpu", "SGE_HGR_gpus", "SGE_HGR_ngpus"}) {
+        std::ranges::for_each(split_on_spaces(find_variable(environment, name).value_or("")), add);
+    }
+    if (!ids.empty()) set_variable(environment, "CUDA_VISIBLE_DEVICES", join(ids, ","));
+    return environment;
+}
+
+std::vector<EnclosingJob> enclosing_jobs(const Environment& environment, const std::string& host,
+                                         const ProcessLimits& limits) {
+    std::vector jobs{slurm_job(environment), grid_engine_job(environment, host, limits),
+                     pbs_job(environment, limits), drover_job(environment)};
     std::erase_if(jobs, [](const EnclosingJob& job) {
         return !job.cpus && !job.memory_bytes && !job.ends_at;
     });

@@ -6,6 +6,7 @@
 
 #include "config/launch.hpp"
 #include "wire/access.hpp"
+#include "worker/node_share.hpp"
 #include "worker/tenure.hpp"
 
 namespace drover::worker {
@@ -18,6 +19,7 @@ struct Posting {
     Tenure tenure;
     DurationMs must_join_by_ms = 0;
     std::function<void()> on_first_join;
+    const NodeShare* node_share = nullptr;  // in an allocation of several nodes
 };
 
 // Within what was found, in an allocation. By hand, the user's word holds.

@@ -33,6 +33,7 @@ public:
         std::string state_directory;
         std::string cgroup;
         std::vector<std::string> server_command_line;  // such a child is no stray
+        bool is_in_allocation = false;
     };
 
     ShepherdPool(EventLoop& loop, Surroundings surroundings, Handlers handlers);

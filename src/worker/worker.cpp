@@ -42,7 +42,9 @@ Worker::Worker(const StateDirectory& directory, std::string name, Discovery disc
       journal_path_(directory.file(name_ + ".journal")),
       signals_(loop_, {SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGUSR1, SIGUSR2, SIGXCPU},
                [this](int signal) { on_signal(signal); }),
-      pool_(loop_, {directory.path(), std::move(cgroup), server_command_line(directory)},
+      pool_(loop_,
+            {directory.path(), std::move(cgroup), server_command_line(directory),
+             posting_ && !posting_->options.allocation.empty()},
             pool_handlers()),
       link_(loop_, route(directory), link_handlers()),
       files_(loop_,
@@ -210,6 +212,11 @@ void Worker::run_task(TaskLaunch launch) {
         gpu_variables(discovery_.gpus, conduct_.state().settings().offer, launch.started.placement);
     Environment& variables = launch.assignment.variables;
     variables.insert(variables.end(), access_variables_.begin(), access_variables_.end());
+    if (posting_ && posting_->node_share != nullptr) {
+        posting_->node_share->equip(launch.assignment, launch.job->spec, launch.context->context);
+        // Which GPUs each rank has is for the site to say.
+        if (launch.assignment.request.amount_of(gpus_resource) > 0) gpus.clear();
+    }
     pool_.run(std::move(launch), conduct_.state().settings(), std::move(gpus));
 }
 

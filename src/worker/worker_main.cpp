@@ -15,6 +15,7 @@
 #include "base/log.hpp"
 #include "base/random.hpp"
 #include "config/ownership.hpp"
+#include "config/settings.hpp"
 #include "model/limits.hpp"
 #include "model/units.hpp"
 #include "shepherd/cgroup.hpp"
@@ -122,6 +123,17 @@ bool shares_state_directory(const Access& access) {
     }
 }
 
+// It must exist before the hello, so it cannot wait for the server's settings.
+std::string node_directory(const RemoteWorkerOptions& options, const Access& access) {
+    try {
+        const std::string scratch = load_settings(StateDirectory(access.state_directory)).scratch;
+        if (!scratch.empty()) return join_path(scratch, base_name(options.node_directory));
+    } catch (const Error& error) {
+        log_line("{}", error.what());
+    }
+    return options.node_directory;
+}
+
 void work_remotely(const RemoteWorkerOptions& options, std::function<void()> on_first_join) {
     const DurationMs start_ms = steady_clock_ms();
     const TimeMs started_at = wall_clock_ms();
@@ -147,12 +159,17 @@ void work_remotely(const RemoteWorkerOptions& options, std::function<void()> on_
     machine.node_index = options.node_index;
     if (is_by_hand) machine.max_silence_ms = options.max_silence_ms;
 
+    std::optional<NodeShare> node_share;
+    if (!options.node_directory.empty()) {
+        node_share.emplace(node_directory(options, access), current_environment());
+    }
+
     std::string name = is_by_hand ? format("{}/{}", machine.host, random_token())
                                   : format("{}/{}", options.allocation, options.node_index);
     Worker(StateDirectory(access.state_directory), std::move(name), std::move(discovery),
            std::move(cgroup),
            Posting{options, access, shares_state_directory(access), std::move(machine), tenure,
-                   must_join_by_ms, std::move(on_first_join)})
+                   must_join_by_ms, std::move(on_first_join), node_share ? &*node_share : nullptr})
         .run();
 }
 

@@ -228,7 +228,19 @@ class GridEngineCluster(Cluster):
         self.admin("spooldefaults", "usersets", self.SHARE / "util/resources/usersets")
         self.admin("spooldefaults", "managers", "root")
 
+    def give_user_a_shell(self):
+        """qrsh runs commands through the login shell, and nobody has none."""
+        user = self.drover.user
+        accounts = self.directory / "passwd"
+        accounts.write_text(f"{user.pw_name}:x:{user.pw_uid}:{user.pw_gid}::"
+                            f"{self.drover.env['HOME']}:/bin/sh\n" + "".join(
+                                line for line in Path("/etc/passwd").read_text().splitlines(True)
+                                if not line.startswith(f"{user.pw_name}:")))
+        for node in self.nodes:
+            node.run("mount", "--bind", accounts, "/etc/passwd")
+
     def start(self):
+        self.give_user_a_shell()
         self.env = {"SGE_ROOT": str(self.directory), "SGE_CELL": "default",
                     "SGE_QMASTER_PORT": "6444", "SGE_EXECD_PORT": "6445"}
         self.create_cell()

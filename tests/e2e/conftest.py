@@ -10,6 +10,7 @@ import pytest
 
 from clusters import GridEngineCluster, SlurmCluster
 from harness import Drover, ordinary_user
+from mpi_programs import build_sleepers
 from slurm_commands import Slurm
 
 REPOSITORY = Path(__file__).resolve().parents[2]
@@ -69,6 +70,11 @@ def release_drover(release_prefix):
     """The release build, for large inputs and for what sanitizers distort, such as memory use."""
     with drover_for(release_prefix, ordinary_user()) as instance:
         yield instance
+
+
+@pytest.fixture(scope="session")
+def sleepers(tmp_path_factory):
+    return build_sleepers(tmp_path_factory.mktemp("mpi"))
 
 
 @pytest.fixture

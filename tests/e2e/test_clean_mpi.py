@@ -1,9 +1,7 @@
 """However a real MPI job ends, its processes, shared memory and temporary files go with it."""
 
 import os
-import shutil
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
@@ -11,28 +9,9 @@ import pytest
 from harness import is_alive
 from leftovers import (existing, kill_all_of_drover, kill_shepherd, kill_together, kill_worker,
                        parent_of, shared_files_of, shepherd_of)
+from mpi_programs import LIBRARIES, await_ranks, install_sleeper
 
-SLEEPER = r"""
-#include <mpi.h>
-#include <stdio.h>
-#include <unistd.h>
-
-int main(int argc, char **argv) {
-    int rank;
-    char name[32];
-    MPI_Init(&argc, &argv);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    MPI_Barrier(MPI_COMM_WORLD);
-    snprintf(name, sizeof name, "rank%d", rank);
-    FILE *file = fopen(name, "w");
-    fprintf(file, "%d\n", getpid());
-    fclose(file);
-    sleep(999);
-    return MPI_Finalize();
-}
-"""
 CONFIG = 'kill_grace = "1s"\n[local]\ncpus = 3\n'
-LIBRARIES = ["openmpi", "mpich"]
 KILLS = {"shepherd": kill_shepherd, "worker": kill_worker, "drover": kill_all_of_drover}
 VERDICTS = {
     "cancel": ("cancelled", None),
@@ -43,22 +22,8 @@ VERDICTS = {
 }
 
 
-@pytest.fixture(scope="session")
-def sleepers(tmp_path_factory):
-    directory = tmp_path_factory.mktemp("mpi")
-    (directory / "sleeper.c").write_text(SLEEPER)
-    for library in LIBRARIES:
-        subprocess.run([f"mpicc.{library}", "sleeper.c", "-o", library], cwd=directory, check=True)
-    return directory
-
-
 def mpi_command(drover, sleepers, library):
-    shutil.copy(sleepers / library, drover.work / "sleeper")
-    return [f"mpirun.{library}", "-np", "2", "./sleeper"]
-
-
-def await_ranks(drover):
-    return [int(drover.await_line(f"rank{rank}")) for rank in (0, 1)]
+    return [f"mpirun.{library}", "-np", "2", install_sleeper(drover, sleepers, library)]
 
 
 def with_ancestors_below(ancestor, pids):

@@ -49,6 +49,11 @@ int run_allocation(Invocation& invocation, Draft draft, const std::vector<std::s
         draft.job.spec.command.push_back(escape_placeholders(word));
     Submission submission =
         finish_with_server(invocation.client, std::move(draft), Defaults::interactive);
+    // On several nodes the step is the site's to start.
+    if (JobSpec& spec = submission.job.spec; !is_salloc && spec.request.nodes > 1) {
+        const auto flag = std::ranges::find(spec.command, whole_job_flag);
+        *spec.command.erase(spec.command.begin(), flag) = "srun";
+    }
     if (manner.test_only) return test_submission(invocation, std::move(submission));
 
     std::optional<JobId> id;

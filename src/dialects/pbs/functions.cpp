@@ -29,11 +29,16 @@ public:
         if (!find_variable(dispatch_->context.environment, name)) set(name, value);
     }
 
-    void add_node_file(std::uint64_t line_count) {
+    void add_node_file(std::uint64_t lines_per_host) {
         std::string lines;
-        for (std::uint64_t line = 0; line < std::max<std::uint64_t>(line_count, 1); ++line) {
-            lines.append(dispatch_->host).append("\n");
-        }
+        const auto add = [&](std::string_view host) {
+            for (std::uint64_t line = 0; line < std::max<std::uint64_t>(lines_per_host, 1);
+                 ++line) {
+                lines.append(host).append("\n");
+            }
+        };
+        add(dispatch_->host);
+        std::ranges::for_each(dispatch_->other_hosts, add);
         assignment_->files.push_back({"PBS_NODEFILE", std::move(lines)});
     }
 
@@ -66,8 +71,8 @@ void add_torque_variables(const Dispatch& dispatch, Assignment& assignment) {
     variables.set("PBS_JOBNAME",
                   spec.is_array() ? format("{}-{}", spec.name, assignment.index) : spec.name);
     if (spec.is_array()) variables.set("PBS_ARRAYID", assignment.index);
-    variables.set("PBS_NP", cpus);
-    variables.set("PBS_NUM_NODES", 1);
+    variables.set("PBS_NP", cpus * request.nodes);
+    variables.set("PBS_NUM_NODES", request.nodes);
     variables.set("PBS_NUM_PPN", cpus);
     variables.set("PBS_VNODENUM", 0);
     variables.set("PBS_VERSION", format("TORQUE-{}", imitated_version(Dialect::torque)));
@@ -88,9 +93,12 @@ void add_torque_variables(const Dispatch& dispatch, Assignment& assignment) {
 
 void add_pbs_variables(const Dispatch& dispatch, Assignment& assignment) {
     const JobSpec& spec = dispatch.spec;
-    const std::vector<Chunk> chunks = chunks_of(spec, assignment.request);
+    // On several nodes, the assignment has one node's share.
+    const std::uint32_t nodes = assignment.request.nodes;
+    const std::vector<Chunk> chunks =
+        chunks_of(spec, nodes > 1 ? spec.request : assignment.request);
     const Chunk& first = chunks.front();
-    const std::uint64_t ranks = sum_of(chunks).ranks.value_or(1);
+    const std::uint64_t ranks = (sum_of(chunks).ranks.value_or(1) + nodes - 1) / nodes;
     const std::uint64_t threads =
         std::max<std::uint64_t>(first.threads.value_or(first.cpus.value_or(1)), 1);
     VariableWriter variables = add_common_variables(dispatch, assignment);

@@ -224,6 +224,7 @@ void ResourceList::apply_chunks(const std::vector<Chunk>& chunks, JobSpec& spec)
     request.cpus_stated = request.cpus != 1 || chunks.front().cpus.has_value();
     request.set_amount(gpus_resource, sum.gpus);
     request.nodes = scatters_.value_or(!nodes_.empty()) ? static_cast<std::uint32_t>(sum.count) : 1;
+    spec.site.ranks = request.nodes > 1 ? static_cast<std::uint32_t>(*sum.ranks) : 0;
     for (const ResourceAmount& extra : select_extras_.resources) {
         request.set_amount(extra.name, extra.amount);
     }

@@ -74,6 +74,26 @@ std::uint32_t checked_cpus(std::uint64_t count) {
     return static_cast<std::uint32_t>(count);
 }
 
+// Slurm too gives no more nodes than there are tasks.
+void settle_nodes(Draft& draft) {
+    const Extras& extras = draft.extras;
+    Request& request = draft.job.spec.request;
+    if (extras.tasks && extras.tasks_per_node) {
+        const std::uint64_t per_node = *extras.tasks_per_node;
+        request.nodes =
+            std::max(request.nodes, checked_cpus((*extras.tasks + per_node - 1) / per_node));
+    }
+    if (extras.tasks && *extras.tasks < request.nodes) {
+        request.nodes = *extras.tasks;
+        add_note(draft.job.spec.notes,
+                 format("--nodes was lowered to {}, the number of tasks", request.nodes));
+    }
+    if (draft.gpus_are_per_node) {
+        const std::uint64_t gpus = checked_cpus(request.amount_of(gpus_resource));
+        request.set_amount(gpus_resource, gpus * request.nodes);
+    }
+}
+
 void settle_cpus(Draft& draft) {
     Extras& extras = draft.extras;
     Request& request = draft.job.spec.request;
@@ -82,23 +102,22 @@ void settle_cpus(Draft& draft) {
         extras.tasks =
             checked_cpus(std::max<std::uint64_t>(checked_cpus(gpus), 1) * *draft.tasks_per_gpu);
     }
-    const std::uint64_t tasks = stated_task_count(extras).value_or(1);
-    if (extras.tasks_per_node) {
-        const std::uint64_t nodes = (tasks + *extras.tasks_per_node - 1) / *extras.tasks_per_node;
-        request.nodes = std::max(request.nodes, checked_cpus(nodes));
-    }
+    const std::uint64_t nodes = request.nodes;
+    const auto stated_tasks = stated_task_count(extras, request.nodes);
+    const std::uint64_t tasks = stated_tasks.value_or(nodes);
+    draft.job.spec.site.ranks = nodes > 1 ? checked_cpus(tasks) : 0;
     if (extras.gpus_per_task) {
         request.set_amount(gpus_resource, std::max(gpus, tasks * *extras.gpus_per_task));
     }
     if (draft.exclusive && draft.node_cpus == 0)
         note_no_effect(draft.job.spec.notes, "--exclusive");
     const std::uint64_t for_tasks =
-        (draft.overcommit ? 1 : tasks) * extras.cpus_per_task.value_or(1);
+        (draft.overcommit ? nodes : tasks) * extras.cpus_per_task.value_or(1);
     const std::uint64_t for_gpus = std::uint64_t{checked_cpus(request.amount_of(gpus_resource))} *
                                    draft.cpus_per_gpu.value_or(0);
     const std::uint64_t least =
-        std::max(draft.min_cpus.value_or(0), draft.exclusive ? draft.node_cpus : 0);
-    if (!stated_task_count(extras) && !extras.cpus_per_task && for_gpus == 0 && least == 0) return;
+        nodes * std::max(draft.min_cpus.value_or(0), draft.exclusive ? draft.node_cpus : 0);
+    if (!stated_tasks && !extras.cpus_per_task && for_gpus == 0 && least == 0 && nodes == 1) return;
     request.cpus = checked_cpus(std::max({for_tasks, for_gpus, least}));
     request.cpus_stated = true;
 }
@@ -112,8 +131,10 @@ void settle_memory(Draft& draft) {
     if (draft.memory_per_gpu_bytes && gpus == 0) refuse("--mem-per-gpu needs a number of GPUs");
     MemoryRequests per_gpu;
     per_gpu.set_per_slot("--mem-per-gpu", draft.memory_per_gpu_bytes.value_or(0));
+    MemoryRequests per_node;
+    per_node.set_per_slot("--mem", draft.memory_bytes.value_or(0));
     MemoryRequests all;
-    all.set_total("--mem", draft.memory_bytes.value_or(0));
+    all.set_total("--mem", per_node.largest_bytes(request.nodes).value_or(0));
     all.set_total("--mem-per-gpu", per_gpu.largest_bytes(gpus).value_or(0));
     all.set_per_slot("--mem-per-cpu", per_cpu_bytes.value_or(0));
     request.memory_bytes =
@@ -265,6 +286,7 @@ Submission finish(Draft draft, Defaults defaults, Context context) {
             escape_placeholders(draft.directory ? join_path(submitter.directory, *draft.directory)
                                                 : submitter.directory);
     }
+    settle_nodes(draft);
     settle_cpus(draft);
     settle_memory(draft);
     if (defaults != Defaults::interactive) settle_files(draft, defaults);

@@ -51,6 +51,7 @@ struct Draft {
     std::optional<std::uint32_t> tasks_per_gpu;
     std::optional<std::uint64_t> memory_bytes;
     std::optional<std::uint64_t> memory_per_gpu_bytes;
+    bool gpus_are_per_node = false;
     bool login = false;
     bool overcommit = false;
     bool exclusive = false;

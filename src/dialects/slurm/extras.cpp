@@ -1,7 +1,10 @@
 #include "dialects/slurm/extras.hpp"
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "dialects/rules.hpp"
+#include "model/limits.hpp"
 
 namespace drover::slurm {
 namespace {
@@ -67,8 +70,10 @@ void set_partition(JobSpec& spec, std::string_view name) {
     spec.site.queue = name;
 }
 
-std::optional<std::uint32_t> stated_task_count(const Extras& extras) {
-    return extras.tasks ? extras.tasks : extras.tasks_per_node;
+std::optional<std::uint32_t> stated_task_count(const Extras& extras, std::uint32_t nodes) {
+    if (extras.tasks || !extras.tasks_per_node) return extras.tasks;
+    return static_cast<std::uint32_t>(
+        std::min<std::uint64_t>(std::uint64_t{*extras.tasks_per_node} * nodes, max_cpus + 1));
 }
 
 std::optional<std::uint64_t> memory_per_cpu_bytes(const Extras& extras, const Request& request) {

@@ -37,7 +37,13 @@ void write_extras(JobSpec& spec, const Extras& extras);
 std::string partition_of(const JobSpec& spec);
 void set_partition(JobSpec& spec, std::string_view name);
 
-std::optional<std::uint32_t> stated_task_count(const Extras& extras);
+std::optional<std::uint32_t> stated_task_count(const Extras& extras, std::uint32_t nodes = 1);
+
+// Slurm states memory and --mincpus for each node, where a request has totals.
+template <class Amount>
+Amount for_each_node(Amount total, const Request& request) {
+    return (total + request.nodes - 1) / request.nodes;
+}
 
 // Only while it accounts for the request, which may have been altered or grown since.
 std::optional<std::uint64_t> memory_per_cpu_bytes(const Extras& extras, const Request& request);

@@ -71,25 +71,30 @@ void write_resources(OptionWriter& options, const JobSpec& spec, const Extras& e
     options.number("--ntasks-per-node", extras.tasks_per_node);
     options.number("--cpus-per-task", extras.cpus_per_task);
     const std::uint64_t for_tasks =
-        std::uint64_t{stated_task_count(extras).value_or(1)} * extras.cpus_per_task.value_or(1);
+        std::uint64_t{stated_task_count(extras, request.nodes).value_or(request.nodes)} *
+        extras.cpus_per_task.value_or(1);
+    const std::uint32_t node_cpus = for_each_node(request.cpus, request);
     if (stated_task_count(extras) || extras.cpus_per_task) {
         options.flag("--overcommit", for_tasks > request.cpus);
-        if (for_tasks != request.cpus) options.number("--mincpus", std::optional(request.cpus));
+        if (for_tasks != request.cpus) options.number("--mincpus", std::optional(node_cpus));
     } else if (request.cpus_stated || request.cpus > 1) {
-        options.number("--cpus-per-task", std::optional(std::max(request.cpus, 1U)));
+        options.number("--cpus-per-task", std::optional(std::max(node_cpus, 1U)));
     }
     if (const auto bytes = memory_per_cpu_bytes(extras, request)) {
         options.text("--mem-per-cpu", format("{}M", whole_mebibytes(*bytes)));
     } else if (request.memory_bytes) {
-        options.text("--mem", format("{}M", whole_mebibytes(*request.memory_bytes)));
+        options.text("--mem",
+                     format("{}M", whole_mebibytes(for_each_node(*request.memory_bytes, request))));
     }
     if (request.time_limit_s) options.text("--time", format_long_time(*request.time_limit_s));
     std::vector<std::string> resources;
     const std::string gpu = spec.site.gpu_type.empty() ? "gpu" : "gpu:" + spec.site.gpu_type;
     resources.reserve(request.resources.size());
     for (const ResourceAmount& resource : request.resources) {
-        resources.push_back(
-            format("{}:{}", resource.name == gpus_resource ? gpu : resource.name, resource.amount));
+        resources.push_back(format("{}:{}", resource.name == gpus_resource ? gpu : resource.name,
+                                   resource.name == gpus_resource
+                                       ? for_each_node(resource.amount, request)
+                                       : resource.amount));
     }
     options.text("--gres", join(resources, ","));
     options.number("--gpus-per-task", extras.gpus_per_task);

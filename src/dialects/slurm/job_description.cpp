@@ -63,7 +63,8 @@ void describe_resources(const Record& record, const Extras& extras, bool detaile
     lines.push_back(format("NodeList={}", record.nodes()));
     if (record.started_at()) lines.push_back(format("BatchHost={}", record.nodes()));
     lines.push_back(format("NumNodes={} NumCPUs={} NumTasks={} CPUs/Task={} ReqB:S:C:T=0:0:*:*",
-                           request.nodes, request.cpus, stated_task_count(extras).value_or(1),
+                           request.nodes, request.cpus,
+                           stated_task_count(extras, request.nodes).value_or(request.nodes),
                            extras.cpus_per_task.value_or(1)));
     lines.push_back(format("TRES={}", record.resources()));
     lines.push_back(format("Socks/Node=* NtasksPerN:B:S:C={}:0:*:* CoreSpec=*",
@@ -74,10 +75,11 @@ void describe_resources(const Record& record, const Extras& extras, bool detaile
         }
     }
     const auto per_cpu_bytes = memory_per_cpu_bytes(extras, request);
-    const auto bytes = per_cpu_bytes ? per_cpu_bytes : request.memory_bytes;
-    lines.push_back(format("MinCPUsNode={} MinMemory{}={} MinTmpDiskNode=0", request.cpus,
-                           per_cpu_bytes ? "CPU" : "Node",
-                           bytes ? format_size_option(*bytes) : "0"));
+    const std::uint64_t bytes =
+        per_cpu_bytes.value_or(for_each_node(request.memory_bytes.value_or(0), request));
+    lines.push_back(format("MinCPUsNode={} MinMemory{}={} MinTmpDiskNode=0",
+                           for_each_node(request.cpus, request), per_cpu_bytes ? "CPU" : "Node",
+                           bytes > 0 ? format_size_option(bytes) : "0"));
     lines.push_back(
         format("Features={} DelayBoot=00:00:00", or_null(record.spec().site.constraint)));
     lines.emplace_back("OverSubscribe=OK Contiguous=0 Licenses=(null) Network=(null)");

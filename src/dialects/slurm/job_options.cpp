@@ -136,6 +136,12 @@ std::uint32_t take_gpus(Draft& draft, Given option) {
 
 void set_gpus(Draft& draft, Given option) {
     draft.job.spec.request.set_amount(gpus_resource, take_gpus(draft, option));
+    draft.gpus_are_per_node = false;
+}
+
+void set_gpus_per_node(Draft& draft, Given option) {
+    set_gpus(draft, option);
+    draft.gpus_are_per_node = true;
 }
 
 void set_gpus_per_task(Draft& draft, Given option) {
@@ -154,6 +160,7 @@ void request_resources(Draft& draft, Given option, std::string_view failure) {
         const std::string_view typed = parts.front().substr(0, parts.front().find('@'));
         std::string_view name = resolve_resource_alias(site, typed);
         if (name == "gpu") name = gpus_resource;
+        if (name == gpus_resource) draft.gpus_are_per_node = true;
         const bool has_count = parts.size() > 1 && parts.back().find_first_of("0123456789") == 0 &&
                                (name != gpus_resource || parse_number<std::uint64_t>(parts.back()));
         if (name == gpus_resource && parts.size() > (has_count ? 2 : 1))
@@ -222,8 +229,8 @@ constexpr auto common_rows = std::to_array<Row>({
     {"--mem-per-gpu", Takes::one,
      [](Draft& draft, Given option) { draft.memory_per_gpu_bytes = memory_value(option); }},
     {"--gpus -G", Takes::one, set_gpus},
-    {"--gpus-per-node", Takes::one, set_gpus},
-    {"--gpus-per-socket", Takes::one, set_gpus},
+    {"--gpus-per-node", Takes::one, set_gpus_per_node},
+    {"--gpus-per-socket", Takes::one, set_gpus_per_node},
     {"--gpus-per-task", Takes::one, set_gpus_per_task},
     {"--gres", Takes::one, set_generic_resources},
     {"--licenses -L", Takes::one, set_licences},

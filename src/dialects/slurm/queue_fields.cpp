@@ -29,7 +29,8 @@ std::string queue_nodes_or_reason(Job job) {
 std::string queue_memory(Job job) {
     const auto bytes = job.request().memory_bytes;
     if (!bytes) return "0";
-    return format_size_option(memory_per_cpu_bytes(job.extras(), job.request()).value_or(*bytes));
+    return format_size_option(memory_per_cpu_bytes(job.extras(), job.request())
+                                  .value_or(for_each_node(*bytes, job.request())));
 }
 
 std::string queue_start(Job job) {
@@ -89,7 +90,7 @@ constexpr auto queue_field_table = std::to_array<Field<Record>>({
     {"C numcpus", "CPUS", [](Job job) { return std::to_string(job.request().cpus); }},
     {"c mincpus", "MIN_CPUS", [](Job job) { return std::to_string(job.request().cpus); }},
     {"numtasks", "TASKS",
-     [](Job job) { return std::to_string(stated_task_count(job.extras()).value_or(1)); }},
+     [](Job job) { const std::uint32_t nodes = job.request().nodes; return std::to_string(stated_task_count(job.extras(), nodes).value_or(nodes)); }},
     {"cpus-per-task", "CPUS_PER_TASK",
      [](Job job) { return std::to_string(job.extras().cpus_per_task.value_or(1)); }},
     {"m minmemory", "MIN_MEMORY", queue_memory},

@@ -92,7 +92,7 @@ JobSpec updated_spec(const JobSpec& spec, std::span<const std::string> settings,
     // The CPUs may have come from options that are not kept, such as --exclusive.
     if (draft.extras.tasks == old.tasks && draft.extras.cpus_per_task == old.cpus_per_task &&
         !draft.min_cpus && spec.request.cpus_stated) {
-        draft.min_cpus = spec.request.cpus;
+        draft.min_cpus = for_each_node(spec.request.cpus, spec.request);
         draft.overcommit = true;
     }
     return finish(std::move(draft), Defaults::kept, {}).job.spec;

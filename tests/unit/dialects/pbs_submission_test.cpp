@@ -134,6 +134,8 @@ TEST(PbsResources, ChunksShareAMachineUnlessScattered) {
     EXPECT_EQ(packed.amount_of("licence"), 6U);
     EXPECT_EQ(spec_of(openpbs, "-l place=scatter,select=3").request.nodes, 3U);
     EXPECT_EQ(spec_of(torque, "-l nodes=2:ppn=2").request.nodes, 2U);
+    EXPECT_EQ(spec_of(torque, "-l nodes=2:ppn=2").site.ranks, 4U);
+    EXPECT_EQ(spec_of(openpbs, "-l place=scatter,select=3:ncpus=4:mpiprocs=2").site.ranks, 6U);
     EXPECT_EQ(spec_of(torque, "-l procs=4").request.cpus, 4U);
     EXPECT_EQ(spec_of(torque, "-l nodes=1,ncpus=4").request.cpus, 4U);
     EXPECT_EQ(spec_of(torque, "-l nodes=1:ppn=2:bigmem").site.constraint, "bigmem");

@@ -57,6 +57,24 @@ TEST(SlurmOptions, CountsMultiply) {
     EXPECT_EQ(spec_from("--gres gpu:1080ti").site.gpu_type, "1080ti");
 }
 
+TEST(SlurmOptions, WhatIsForEachNodeBecomesATotal) {
+    const JobSpec spec = spec_from("-N 3 --ntasks-per-node 2 -c 4 --mem 1G --gres gpu:2");
+    EXPECT_EQ(spec.site.ranks, 6U);
+    EXPECT_EQ(spec.request.cpus, 24U);
+    EXPECT_EQ(spec.request.memory_bytes, 3 * gibibyte);
+    EXPECT_EQ(spec.request.amount_of(gpus_resource), 6U);
+    const JobSpec again = spec_from(join(slurm_functions().options_of(spec), " "));
+    EXPECT_EQ(again.request, spec.request);
+    EXPECT_EQ(again.site, spec.site);
+
+    EXPECT_EQ(spec_from("-N 2").site.ranks, 2U);
+    EXPECT_EQ(spec_from("-N 2").request.cpus, 2U);
+    EXPECT_EQ(spec_from("-N 2 --mincpus 4").request.cpus, 8U);
+    EXPECT_EQ(spec_from("-N 2 --gpus 4").request.amount_of(gpus_resource), 4U);
+    EXPECT_EQ(spec_from("-N 4 -n 2").request.nodes, 2U);
+    EXPECT_EQ(spec_from("-n 4").site.ranks, 0U);
+}
+
 TEST(SlurmOptions, AWarningComesAfterTheStart) {
     EXPECT_EQ(spec_from("-t 1 --signal B:INT@30").time_warning.value().lead_s, 30);
     EXPECT_EQ(spec_from("-t 0:20 --signal B:INT@30").time_warning.value().lead_s, 10);

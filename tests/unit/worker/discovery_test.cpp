@@ -21,7 +21,7 @@ protected:
     }
 
     Discovery found(Environment environment = {}) {
-        return discover({tree.root(), "node1.site", std::move(environment), allowed_cpus});
+        return discover({tree.root(), "node1.site", std::move(environment), allowed_cpus, process_limits});
     }
 
     Offer offer(Environment environment = {}) {
@@ -38,6 +38,7 @@ protected:
 
     SampleTree tree;
     std::vector<std::uint32_t> allowed_cpus{0, 1, 2, 3, 4, 5, 6, 7};
+    ProcessLimits process_limits;
 };
 
 TEST_F(SampleMachine, OffersAllThatNothingLimits) {
@@ -96,6 +97,31 @@ TEST_F(SampleMachine, KeepsWithinAnEnclosingJob) {
     EXPECT_EQ(offer({"DROVER_CPUS=4", "DROVER_MEMORY_BYTES=4096"}), (Offer{4, 4096}));
     tree.write("hosts", "node0 4 all.q UNDEFINED\nnode1 2 all.q UNDEFINED\n");
     EXPECT_EQ(offer({"JOB_ID=1", "NSLOTS=6", "PE_HOSTFILE=" + tree.path("hosts")}).cpus, 2);
+}
+
+TEST_F(SampleMachine, FindsWhatMemoryEachKindOfSiteGranted) {
+    const auto limit = [&](Environment environment) {
+        const Machine machine = found(std::move(environment)).machine;
+        EXPECT_EQ(machine.hardware.memory_bytes,
+                  machine.site_memory_limit_bytes.value_or(16 * gibibyte));
+        return machine.site_memory_limit_bytes;
+    };
+    EXPECT_EQ(limit({"JOB_ID=1", "NSLOTS=2"}), std::nullopt);
+    EXPECT_EQ(limit({"JOB_ID=1", "NSLOTS=2", "DROVER_COUNTED_MEMORY_BYTES=4096"}), 4096);
+    EXPECT_EQ(limit({"SLURM_MEM_PER_GPU=1024", "SLURM_GPUS_ON_NODE=2"}), 2 * gibibyte);
+    process_limits = {.address_space_bytes = 4 * gibibyte, .resident_bytes = gibibyte};
+    EXPECT_EQ(limit({"JOB_ID=1", "NSLOTS=2"}), 4 * gibibyte);
+    EXPECT_EQ(limit({"PBS_JOBID=1.server"}), gibibyte);
+    EXPECT_EQ(limit({"JOB_ID=1"}), std::nullopt);
+}
+
+TEST_F(SampleMachine, OffersOnlyTheGpusThatTheSiteNames) {
+    add_nvidia_gpus({0, 1, 2, 3});
+    tree.write("gpus", "node1-gpu3\nnode2-gpu0\nnode1-gpu1\n");
+    EXPECT_THAT(offer({"PBS_GPUFILE=" + tree.path("gpus")}).resources,
+                ElementsAre(ResourceSupply{"gpus", 2, {"3", "1"}}));
+    EXPECT_THAT(offer({"SGE_HGR_gpu=gpu2"}).resources,
+                ElementsAre(ResourceSupply{"gpus", 1, {"2"}}));
 }
 
 TEST_F(SampleMachine, NumbersTheNvidiaGpusThatItCanOpen) {
