@@ -122,8 +122,17 @@ std::vector<Dependency> Store::neighbours(JobId job, bool parents, std::size_t l
 }
 
 std::vector<ActivityStep> Store::activity(DurationMs step_ms) {
-    return decode_rows<ActivityStep>(database_.query(
-        "SELECT activity_step FROM activity WHERE step_ms = ? ORDER BY start", step_ms));
+    Rows rows = database_.query(
+        "SELECT activity_step FROM activity WHERE step_ms = ? ORDER BY start", step_ms);
+    std::vector<ActivityStep> steps;
+    while (rows.next()) {
+        try {
+            steps.push_back(decode<ActivityStep>(rows.bytes(0)));
+        } catch (const Error&) {
+            continue;  // a gap in a chart is no reason to refuse the store
+        }
+    }
+    return steps;
 }
 
 void Store::save_activity(DurationMs step_ms, const ActivityStep& step) {

@@ -27,8 +27,10 @@ function tiles({ workers, running_tasks, unfinished_tasks, unfinished_jobs }, { 
     Math.max(1, sum(recent, (step) => step.observed_s));
   const succeeded = sum(steps, (step) => step.succeeded);
   const failed = sum(steps, (step) => step.failed);
+  const grantedBytes = ofWorkers(({ granted }) => granted.memory_bytes);
   return h("div.tiles", {},
-    tile("Running", format.count(running_tasks), `on ${format.countOf(workers.length, "worker")}`),
+    tile("Running", format.count(running_tasks),
+      `on ${format.countOf(workers.filter((worker) => worker.running_tasks > 0).length, "worker")}`),
     tile("Not started", format.count(unfinished_tasks - running_tasks),
       format.countOf(unfinished_jobs, "unfinished job")),
     tile(`Succeeded in ${windowName}`, format.count(succeeded), `lately ${format.decimal(perMinute)} a minute`),
@@ -38,7 +40,7 @@ function tiles({ workers, running_tasks, unfinished_tasks, unfinished_jobs }, { 
     tile("CPUs in use", format.decimal(ofWorkers(({ used }) => used.cpus)),
       `of ${format.count(ofWorkers(({ granted }) => granted.cpus))} granted`),
     tile("Memory in use", format.size(ofWorkers(({ used }) => used.memory_bytes)),
-      `of ${format.size(ofWorkers(({ granted }) => granted.memory_bytes))} granted`));
+      grantedBytes > 0 ? `of ${format.size(grantedBytes)} granted` : "none was requested"));
 }
 
 /** @param {Job} job */
