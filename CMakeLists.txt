@@ -34,6 +34,7 @@ if(DROVER_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests/unit)
   add_subdirectory(tests/drmaa)
+  add_subdirectory(tests/fuzz)
 endif()
 
 # Built only when bench/run asks for it.

@@ -24,6 +24,12 @@ std::vector<std::string_view> filled_lines(std::string_view text) {
     return lines;
 }
 
+// An id becomes a word of later commands, where it must not be empty or pass for an option.
+bool is_site_id(std::string_view text) {
+    return is_digits(text.substr(0, 1)) &&
+           std::ranges::all_of(text, [](char letter) { return letter > ' ' && letter <= '~'; });
+}
+
 }  // namespace
 
 bool mentions(std::string_view text, std::initializer_list<std::string_view> phrases) {
@@ -100,7 +106,7 @@ SiteSubmission CommandSite::submit(const AllocationOrder& order) {
     }
     const CommandResult result = run(command, script_for(order));
     if (result.exit_code == 0) {
-        if (auto id = submitted_id(result.output)) {
+        if (auto id = submitted_id(result.output); id && is_site_id(*id)) {
             return {.verdict = SiteVerdict::accepted, .site_id = std::move(*id)};
         }
         return {.words = format("{} gave no job id: {}", command.front(),
@@ -122,7 +128,7 @@ SiteListing CommandSite::list(const std::string& name_prefix, const Words& site_
     SiteListing listing;
     try {
         for (SiteJob& job : jobs_of_user(name_prefix)) {
-            if (is_ours(job)) listing.jobs.push_back(std::move(job));
+            if (is_site_id(job.site_id) && is_ours(job)) listing.jobs.push_back(std::move(job));
         }
         Words missing = site_ids;
         for (const SiteJob& job : listing.jobs) std::erase(missing, job.site_id);

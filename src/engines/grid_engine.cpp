@@ -324,9 +324,10 @@ private:
         std::vector<SiteJob> jobs;
         for (const std::string_view job : spans_between(xml, "<job_list", "</job_list>")) {
             const std::string_view name = first_span(job, "<JB_name>", "<");
-            if (name.find(name_prefix) == std::string_view::npos) continue;
+            const std::string_view id = first_span(job, "<JB_job_number>", "<");
+            if (name.find(name_prefix) == std::string_view::npos || !is_digits(id)) continue;
             const std::string_view letters = first_span(job, "<state>", "<");
-            jobs.push_back({.site_id = std::string(first_span(job, "<JB_job_number>", "<")),
+            jobs.push_back({.site_id = std::string(id),
                             .name = std::string(name),
                             .state = grid_job_state(letters),
                             .words = printable(letters)});

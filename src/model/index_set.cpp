@@ -1,6 +1,7 @@
 #include "model/index_set.hpp"
 
 #include <algorithm>
+#include <limits>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -8,6 +9,8 @@
 
 namespace drover {
 namespace {
+
+constexpr std::uint64_t max_overlap_turns = 2 * max_array_ranges;
 
 // The first range that ends at or after `index`.
 template <class Ranges>
@@ -47,14 +50,15 @@ bool drop_through(IndexRange& range, TaskIndex index) {
     return true;
 }
 
-// Unites any ranges, taking whole runs at a time. Stops early once there are over `max_ranges`.
-IndexSet unite(std::vector<IndexRange> heap, std::size_t max_ranges) {
+// Unites any ranges, taking whole runs at a time. Ranges with steps that overlap take turns, up to
+// once for each index: nothing if they take over `max_turns`.
+std::optional<IndexSet> unite(std::vector<IndexRange> heap, std::uint64_t max_turns) {
     const auto starts_later = [](const IndexRange& left, const IndexRange& right) {
         return left.first != right.first ? left.first > right.first : left.step > right.step;
     };
     std::make_heap(heap.begin(), heap.end(), starts_later);
     IndexSet set;
-    while (!heap.empty() && set.ranges.size() <= max_ranges) {
+    while (!heap.empty()) {
         std::pop_heap(heap.begin(), heap.end(), starts_later);
         IndexRange range = heap.back();
         heap.pop_back();
@@ -66,6 +70,7 @@ IndexSet unite(std::vector<IndexRange> heap, std::size_t max_ranges) {
             append_range(set.ranges, make_range(range.first, last, range.step));
         }
         if (drop_through(range, set.back())) {
+            if (max_turns-- == 0) return std::nullopt;
             heap.push_back(range);
             std::push_heap(heap.begin(), heap.end(), starts_later);
         }
@@ -149,7 +154,7 @@ void IndexSet::insert(const IndexSet& other) {
     if (!other.empty() && other.front() == other.back()) return insert(other.front());
     std::vector<IndexRange> both = ranges;
     both.insert(both.end(), other.ranges.begin(), other.ranges.end());
-    *this = unite(std::move(both), max_task_index);
+    *this = *unite(std::move(both), std::numeric_limits<std::uint64_t>::max());
 }
 
 bool IndexSet::erase(TaskIndex index) {
@@ -172,11 +177,12 @@ IndexSet parse_index_set(std::string_view text) {
     std::vector<IndexRange> ranges;
     for (const std::string_view piece : split(text, ','))
         ranges.push_back(parse_index_range(piece));
-    IndexSet set = unite(std::move(ranges), max_array_ranges);
-    if (set.ranges.size() > max_array_ranges) {
+    auto set = unite(std::move(ranges), max_overlap_turns);
+    if (!set) refuse("ranges with steps overlap too much; write ranges that follow each other");
+    if (set->ranges.size() > max_array_ranges) {
         refuse("the indexes form more than {} ranges; use --each-line", max_array_ranges);
     }
-    return set;
+    return std::move(*set);
 }
 
 std::string format_index_set(const IndexSet& set) {

@@ -86,7 +86,7 @@ std::optional<double> parse_clock_duration_s(std::string_view text) {
 
 std::optional<std::tm> parse_calendar(const std::string& text, const char* pattern, std::tm start) {
     const char* const end = ::strptime(text.c_str(), pattern, &start);
-    if (end == nullptr || *end != '\0') return std::nullopt;
+    if (end != text.c_str() + text.size()) return std::nullopt;
     return start;
 }
 

@@ -45,7 +45,7 @@ std::optional<std::int64_t> parse_offset_s(std::string_view text) {
 
 std::optional<std::tm> read_calendar(const std::string& text, const char* pattern, std::tm start) {
     const char* const end = ::strptime(text.c_str(), pattern, &start);
-    if (end == nullptr || *end != '\0') return std::nullopt;
+    if (end != text.c_str() + text.size()) return std::nullopt;
     return start;
 }
 

@@ -1,0 +1,33 @@
+# With libFuzzer, a program for each target. Without, one program that replays the corpus.
+set(layers_of_values model)
+set(layers_of_messages wire dialects)
+set(layers_of_directives dialects)
+set(layers_of_files config dialects)
+set(layers_of_drmaa drmaa)
+set(layers_of_sites engines)
+set(layers_of_addresses web)
+set(targets values messages directives files drmaa sites addresses)
+
+add_library(fuzz_support STATIC bounds.cpp jobs.cpp)
+target_link_libraries(fuzz_support PUBLIC drover_dialects)
+
+if(NOT DROVER_SANITIZERS MATCHES fuzzer)
+  add_executable(fuzz_replay replay.cpp)
+  set_target_properties(fuzz_replay PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+endif()
+
+foreach(target IN LISTS targets)
+  if(TARGET fuzz_replay)
+    set(program fuzz_replay)
+    add_test(NAME fuzz_${target}
+             COMMAND fuzz_replay ${target} ${CMAKE_CURRENT_SOURCE_DIR}/corpus/${target}.txt)
+  else()
+    set(program fuzz_${target})
+    add_executable(${program} libfuzzer_entry.cpp)
+    target_compile_definitions(${program} PRIVATE DROVER_FUZZ_TARGET=${program})
+    target_link_options(${program} PRIVATE -fsanitize=fuzzer)
+  endif()
+  list(TRANSFORM layers_of_${target} PREPEND drover_)
+  target_sources(${program} PRIVATE ${target}.cpp)
+  target_link_libraries(${program} PRIVATE fuzz_support ${layers_of_${target}})
+endforeach()
