@@ -44,6 +44,8 @@ bool is_right_place(const World& world, const Worker& worker, const Needs& needs
         return needs.request.nodes == 1 && !(names_anything(needs.site) && has_engines(world));
     }
     const LiveAllocation& allocation = world.allocations.at(worker.allocation);
+    // The site can be asked whether a job has ended only by its id.
+    if (allocation.record.site_id.empty()) return false;
     return belongs_in(world, allocation, needs) && worker.record.machine.node_index == 0 &&
            (needs.request.nodes == 1 || has_all_workers(world, allocation));
 }

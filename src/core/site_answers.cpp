@@ -62,6 +62,7 @@ void adopt(World& world, Engine& engine, LiveAllocation& allocation, const std::
     record.site_id = site_id;
     record.state = std::max(record.state, AllocationState::queued);
     world.changed_allocations.insert(record.id);
+    world.may_have_room = true;
     engine.failed_submissions = 0;
     engine.submit_complaint.clear();
     engine.is_at_job_limit = false;
@@ -168,7 +169,7 @@ void drop_unrecorded(World& world, const SiteCall& call) {
         LiveAllocation& allocation = (next++)->second;
         if (allocation.record.engine == call.engine && allocation.record.site_id.empty() &&
             allocation.has_site_answered && call.at >= allocation.absent_if_unlisted_at &&
-            allocation.workers.empty()) {
+            !has_connected_worker(world, allocation) && !holds_attempts(world, allocation)) {
             end_allocation(world, allocation);
         }
     }

@@ -129,7 +129,7 @@ private:
         } else if (unreachable_ms >= connect_patience_ms) {
             give_up_on(allocation, format("ran for {} without a connection from its worker",
                                           format_duration(connect_patience_ms)));
-        } else if (allocation.is_on_probation && is_reachable) {
+        } else if (allocation.is_on_probation && is_reachable && !record.site_id.empty()) {
             review_probation(allocation, is_awaited);
         }
     }

@@ -257,6 +257,41 @@ TEST_F(Allocations, ASubmissionThatWasRecordedButNotConfirmedIsNotRepeated) {
     }
 }
 
+class AllocationWithoutId : public Allocations {
+protected:
+    // Its worker has connected, but neither the submission nor any listing has been answered.
+    void SetUp() override {
+        add();
+        const auto usual_submit = std::exchange(on_submit, [this](const Allocation& allocation) {
+            record(allocation);
+            return SiteSubmission{SiteVerdict::timed_out};
+        });
+        on_list = [](SiteListing& listing) { listing = {.failure = "no answer"}; };
+        job = submit({}, minute);
+        run_for(30 * second);
+        ASSERT_EQ(world.workers.size(), 1U);
+        ASSERT_TRUE(world.attempts.empty());
+        on_submit = usual_submit;
+        on_list = [](SiteListing&) {};
+    }
+
+    JobId job = 0;
+};
+
+TEST_F(AllocationWithoutId, TakesTasksOnceAListingNamesIt) {
+    run_for(5 * minute);
+    EXPECT_EQ(ended.at(job).succeeded, 1U);
+    EXPECT_EQ(jobs.size(), 1U);
+}
+
+TEST_F(AllocationWithoutId, IsReplacedIfItDiesUnlisted) {
+    jobs[0].state = SiteJobState::ended;
+    worker_left(world, jobs[0].workers[0]);
+    run_for(8 * minute);
+    EXPECT_EQ(ended.at(job).succeeded, 1U);
+    EXPECT_TRUE(world.allocations.empty() && world.workers.empty());
+}
+
 TEST_F(Allocations, OneThatTheSiteRecordsVeryLateIsCancelled) {
     add();
     queue_wait_ms = [] { return hour; };
