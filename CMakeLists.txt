@@ -35,6 +35,7 @@ if(DROVER_BUILD_TESTS)
   add_subdirectory(tests/unit)
   add_subdirectory(tests/drmaa)
   add_subdirectory(tests/fuzz)
+  add_subdirectory(tests/simulation)
 endif()
 
 # Built only when bench/run asks for it.

@@ -1,0 +1,6 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(simulation ${sources})
+target_include_directories(simulation PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+target_link_libraries(simulation PRIVATE drover_server drover_worker)
+set_target_properties(simulation PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+add_test(NAME simulation COMMAND simulation 1 250)

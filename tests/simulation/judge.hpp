@@ -1,0 +1,99 @@
+// Holds a run to the promises. It keeps its own account of what users asked and were told, and of
+// which processes really ran, so that it never has to take the scheduler's word.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <set>
+#include <stdexcept>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "core/world.hpp"
+#include "store/store.hpp"
+#include "wire/requests.hpp"
+#include "worker/worker_state.hpp"
+
+namespace drover::simulation {
+
+class Violation : public std::runtime_error {
+public:
+    using std::runtime_error::runtime_error;
+};
+
+template <class... Arguments>
+void require(bool holds, std::string_view promise, fmt::format_string<const Arguments&...> pattern,
+             const Arguments&... arguments) {
+    if (!holds) throw Violation(format("{}: {}", promise, drover::format(pattern, arguments...)));
+}
+
+class Judge {
+public:
+    explicit Judge(Store& store) : store_(&store) {}
+
+    // From users. Every job has a name of its own.
+    void on_asked(const SubmitRequest& request);
+    void on_acknowledged(const SubmitRequest& request, const Submitted& reply);
+    void on_retry_asked(JobId job) { retried_.insert(job); }
+    void on_retry_refused(JobId job) { retried_.erase(retried_.find(job)); }
+    void on_cancel_acknowledged(const Target& target, std::uint64_t round);
+
+    // From machines. `heard_round` is the latest in which the server spoke to that worker.
+    void on_launch(const Machine& machine, const worker::TaskLaunch& launch,
+                   std::uint64_t heard_round);
+    void on_exit(AttemptId id, bool has_succeeded);
+
+    // From the server.
+    void on_written(const Changes& changes);
+    void on_committed();
+    void on_rolled_back() { uncommitted_.clear(); }
+    void check_turn(const core::World& world);
+    void check_store(const core::World& world);
+
+    [[nodiscard]] bool is_anything_running() const { return !running_.empty(); }
+    void check_end(const core::World& world);
+
+private:
+    using TaskKey = std::pair<JobId, TaskIndex>;
+    using AttemptKey = std::tuple<JobId, TaskIndex, std::uint32_t>;
+
+    struct Job {
+        JobSpec spec;
+        std::uint32_t position = 0;  // in its submission
+        JobId id = 0;                // once it is known
+        bool is_acknowledged = false;
+        bool has_ended = false;  // the store said so, and has not been rolled back since
+    };
+    struct Task {
+        std::uint32_t last_number = 0;
+        std::size_t reruns_after_failure = 0;
+        bool has_succeeded = false;
+    };
+    struct Process {
+        std::string host;
+        TaskKey task;
+        Placement placement;
+    };
+
+    Job& identify(const std::string& name, JobId id);
+    void check_room(const Machine& machine, const Placement& wanted) const;
+    void check_rerun(const Job& job, const Assignment& assignment);
+    void check_dependencies(const Job& job);
+    void check_not_cancelled(const Assignment& assignment, std::uint64_t heard_round) const;
+    void check_kept(const core::World& world);
+
+    Store* store_;
+    std::map<std::string, Job> jobs_;
+    std::map<JobId, Job*> jobs_by_id_;
+    std::multiset<JobId> retried_;  // once for each request that was not refused
+    std::map<Target, std::uint64_t> cancel_rounds_;
+    std::map<TaskKey, Task> tasks_;
+    std::map<AttemptId, Process> running_;
+    std::map<AttemptId, AttemptKey> launched_;
+    std::set<AttemptId> succeeded_;
+    std::map<AttemptKey, Attempt> results_;
+    std::map<AttemptKey, Attempt> uncommitted_;
+};
+
+}  // namespace drover::simulation

@@ -1,0 +1,196 @@
+#include "simulation/users.hpp"
+
+#include "base/codec.hpp"
+#include "core/engine_fit.hpp"
+#include "model/limits.hpp"
+#include "simulation/site.hpp"
+
+namespace drover::simulation {
+namespace {
+
+constexpr DurationMs max_client_retry_ms = 2000;
+
+}  // namespace
+
+Users::Users(Stage& stage, Server& server, Judge& judge, std::vector<EngineSetup> engines)
+    : stage_(&stage), server_(&server), judge_(&judge), engines_(std::move(engines)) {
+    for (const EngineSetup& setup : engines_) change_engine(EngineAction::add, setup);
+}
+
+void Users::ask_something() {
+    Chance& chance = stage_->chance;
+    if (known_jobs_.empty() || chance.one_in(4)) return submit();
+    if (engines_.empty() || !chance.one_in(12)) return control();
+    const EngineAction action = chance.pick({EngineAction::add, EngineAction::remove});
+    change_engine(action, engines_[chance.below(engines_.size())]);
+}
+
+void Users::draw_request(JobSpec& spec) {
+    Chance& chance = stage_->chance;
+    Request& request = spec.request;
+    request.cpus = chance.pick<std::uint32_t>({0, 1, 1, 1, 1, 2, 2});
+    request.cpus_stated = chance.one_in(2);
+    if (chance.one_in(4)) {
+        request.memory_bytes = chance.pick({gibibyte, 3 * gibibyte});
+        spec.memory_growth = chance.pick({0.0, 2.0});
+    }
+    if (chance.one_in(8)) request.set_amount(gpus_resource, 1);
+    if (chance.one_in(4)) request.time_limit_s = chance.between(1, 30);
+    if (engines_.empty()) return;
+    if (engines_.front().facts.default_queue.max_time_s > core::long_task_s && chance.one_in(6)) {
+        request.time_limit_s = core::long_task_s;
+    }
+    if (chance.one_in(8)) spec.site.queue = chance.pick({"other", closed_queue});
+    if (chance.one_in(10)) request.cpus = request.nodes = 2;
+}
+
+JobSpec Users::draw_job(std::uint32_t position) {
+    Chance& chance = stage_->chance;
+    const auto run_ms = chance.pick<DurationMs>({10, 10, 200, 2000, 8000, 30'000});
+    JobSpec spec{.name = format("job{}", ++job_count_),
+                 .command = {"sleep", std::to_string(run_ms)},
+                 .directory = "/"};
+    draw_request(spec);
+    // Many short tasks get leases.
+    if (const bool is_short = run_ms == 10; chance.one_in(is_short ? 2 : 5)) {
+        spec.array = {{{1, static_cast<TaskIndex>(chance.between(2, is_short ? 12 : 3))}}};
+        spec.max_running = chance.pick<std::uint32_t>({0, 0, 0, 2});
+    }
+    spec.priority = chance.pick({0, 0, 0, 1});
+    spec.hold = chance.one_in(10);
+    if (chance.one_in(10)) spec.begin_at = stage_->wall_now() + chance.up_to(20'000);
+    spec.retries = chance.pick<std::uint32_t>({0, 0, 0, 1});
+    spec.rerun_when_lost = !chance.one_in(5);
+    while (chance.one_in(3)) {
+        const auto kind = chance.pick({DependencyKind::success, DependencyKind::success,
+                                       DependencyKind::any_end, DependencyKind::failure});
+        if (position > 0) {
+            spec.dependencies.push_back(
+                {kind, 0, static_cast<std::uint32_t>(chance.below(position))});
+        } else if (!known_jobs_.empty()) {
+            spec.dependencies.push_back(
+                {kind, known_jobs_[chance.below(known_jobs_.size())].first});
+        }
+    }
+    return spec;
+}
+
+void Users::submit() {
+    SubmitRequest request;
+    const auto count = stage_->chance.pick<std::uint32_t>({1, 1, 2, 3});
+    for (std::uint32_t position = 0; position < count; ++position) {
+        const JobSpec& spec = request.jobs.emplace_back(NewJob{draw_job(position)}).spec;
+        stage_->trace("user: {} has {} CPUs on {} nodes, {} bytes, {} GPUs, {} s, queue '{}'",
+                      spec.name, spec.request.cpus, spec.request.nodes,
+                      spec.request.memory_bytes.value_or(0), spec.request.amount_of(gpus_resource),
+                      spec.request.time_limit_s.value_or(0), spec.site.queue);
+    }
+    judge_->on_asked(request);
+    ask(std::move(request), "submit");
+}
+
+void Users::control() {
+    Chance& chance = stage_->chance;
+    const Control action =
+        chance.pick({Control::cancel, Control::cancel, Control::abandon, Control::hold,
+                     Control::hold, Control::release, Control::retry, Control::retry,
+                     Control::retry, Control::requeue, Control::suspend, Control::resume});
+    // Mostly a recent one, which may still be live.
+    const auto age = static_cast<std::size_t>(chance.up_to(std::ssize(known_jobs_)));
+    const auto& [id, array] = known_jobs_[known_jobs_.size() - age];
+    Target target{id};
+    if (!array.empty() && chance.one_in(3)) {
+        target.task = static_cast<TaskIndex>(chance.between(1, array.back()));
+    }
+    if (action == Control::retry) judge_->on_retry_asked(id);
+    stage_->trace("user: {} {}.{}", name_of(action), id, target.task.value_or(0));
+    ask(ControlRequest{.action = action, .targets = {target}}, name_of(action));
+}
+
+void Users::change_engine(EngineAction action, const EngineSetup& setup) {
+    stage_->trace("user: {} engine {}", name_of(action), setup.options.name);
+    ask(EngineRequest{.action = action, .setup = setup}, "engine");
+}
+
+void Users::let_all_go_on() {
+    const core::World* world = server_->world();
+    if (world == nullptr || !are_answered()) return;
+    if (!std::exchange(has_released_all_, true) && !world->jobs.empty()) {
+        for (const Control action : {Control::release, Control::resume}) {
+            ask(ControlRequest{.action = action, .all = true}, name_of(action));
+        }
+    }
+    for (const EngineSetup& setup : engines_) {
+        const auto engine = world->engines.find(setup.options.name);
+        if (engine == world->engines.end() || engine->second.record.is_removed) {
+            change_engine(EngineAction::add, setup);
+        } else if (!engine->second.record.pause_reason.empty()) {
+            change_engine(EngineAction::resume, setup);
+        }
+    }
+}
+
+void Users::ask(UserRequest request, std::string_view kind) {
+    std::visit([&](auto& asked) { asked.key = std::to_string(requests_.size()); }, request);
+    stage_->tally->requests.try_emplace(kind, 0);
+    ++unanswered_;
+    send(requests_.emplace_back(std::move(request)));
+}
+
+void Users::send(const UserRequest& request) {
+    const auto send_again = [this, &request] {
+        stage_->after(stage_->chance.between(1, max_client_retry_ms),
+                      [this, &request] { send(request); });
+    };
+    Connection* connection = server_->connect();
+    if (connection == nullptr) return send_again();
+    connection->peer.on_close = [this, send_again] {
+        stage_->count(fault::repeated_request);
+        send_again();
+    };
+    connection->on_message = [this, connection, &request](const std::string& message,
+                                                          std::uint64_t round) {
+        connection->close(connection->peer);
+        on_answer(request, message, round);
+    };
+    server_->send(*connection, request);
+    if (stage_->strikes(fault::cut_client)) {
+        stage_->after(stage_->chance.between(0, 12), [connection] { connection->cut(1000); });
+    }
+}
+
+void Users::on_answer(const UserRequest& request, const std::string& message, std::uint64_t round) {
+    --unanswered_;
+    const auto answer = decode<std::variant<Submitted, ControlResults, Done, Failure>>(message);
+    if (const auto* submitted = std::get_if<Submitted>(&answer)) {
+        const auto& asked = std::get<SubmitRequest>(request);
+        stage_->trace("user: {} is job {} {}", asked.jobs.front().spec.name, submitted->first,
+                      submitted->refusal);
+        judge_->on_acknowledged(asked, *submitted);
+        stage_->tally->jobs += submitted->count;
+        if (submitted->count > 0) ++stage_->tally->requests["submit"];
+        for (std::size_t position = 0; position < submitted->count; ++position) {
+            known_jobs_.emplace_back(submitted->first + position, asked.jobs[position].spec.array);
+        }
+        // While its tasks are on their way, or leased.
+        if (submitted->count > 0 && !stage_->is_calm && stage_->chance.one_in(2)) {
+            stage_->after(stage_->chance.between(0, 80), [this] { control(); });
+        }
+    } else if (const auto* controlled = std::get_if<ControlResults>(&answer)) {
+        const Control action = std::get<ControlRequest>(request).action;
+        for (const ControlResult& result : controlled->results) {
+            if (!result.changed) {
+                if (action == Control::retry) judge_->on_retry_refused(result.target.job);
+                continue;
+            }
+            ++stage_->tally->requests[name_of(action)];
+            if (action == Control::cancel || action == Control::abandon) {
+                judge_->on_cancel_acknowledged(result.target, round);
+            }
+        }
+    } else if (std::holds_alternative<Done>(answer)) {
+        ++stage_->tally->requests["engine"];
+    }
+}
+
+}  // namespace drover::simulation
