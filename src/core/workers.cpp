@@ -56,6 +56,11 @@ void settle_unlisted_attempts(World& world, Worker& worker, const WorkerHello& h
     }
 }
 
+// One whose allocation is unknown was given nothing, and no listing will ever write it off.
+bool is_stray(const Worker& worker) {
+    return !worker.record.machine.allocation.empty() && worker.allocation == 0;
+}
+
 void repeat_commands(World& world, const Worker& worker) {
     for (const AttemptId id : worker.attempts) {
         const Attempt& attempt = world.attempts.at(id);
@@ -74,6 +79,15 @@ void restore_worker(World& world, const WorkerRecord& record) {
     Worker& worker = world.workers[record.id];
     worker.record = record;
     if (!record.machine.allocation.empty()) join_allocation(world, worker);
+}
+
+void forget_stray_workers(World& world) {
+    for (auto next = world.workers.begin(); next != world.workers.end();) {
+        const Worker& worker = (next++)->second;
+        if (is_stray(worker) && worker.attempts.empty()) {
+            write_off_worker(world, worker.record.id, {});
+        }
+    }
 }
 
 WorkerId worker_joined(World& world, const WorkerHello& hello) {
@@ -144,9 +158,7 @@ void worker_left(World& world, WorkerId id) {
     world.effects.orders.erase(id);
     Worker& worker = world.workers.at(id);
     world.demand_may_have_changed = true;
-    // One whose allocation is unknown was given nothing, and nobody else will write it off.
-    const bool is_stray = !worker.record.machine.allocation.empty() && worker.allocation == 0;
-    if ((!worker.departure && !is_stray) || worker.record.is_local) return;
+    if ((!worker.departure && !is_stray(worker)) || worker.record.is_local) return;
     const bool runs_nothing = std::ranges::none_of(worker.attempts, [&](AttemptId attempt) {
         return world.attempts.at(attempt).started_at.has_value();
     });

@@ -8,6 +8,9 @@ namespace drover::core {
 // After a restart. It counts as away until it says hello.
 void restore_worker(World& world, const WorkerRecord& record);
 
+// After a restart, once the attempts are back: those of an allocation that is over have left.
+void forget_stray_workers(World& world);
+
 // Reconciles the worker's attempts with what it knows. It gets nothing new until it is configured.
 WorkerId worker_joined(World& world, const WorkerHello& hello);
 

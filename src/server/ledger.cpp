@@ -26,6 +26,7 @@ void Ledger::load_world(TimeMs now) {
     world_.now = now;
     world_.saved_counters = world_.counters = store_->counters();
     ++generation_;
+    latest_peers_.clear();
     world_.allocation_prefix = format("dv{}-", store_->uuid().substr(0, store_mark_digits));
     for (EngineRecord& engine : store_->engines()) core::restore_engine(world_, std::move(engine));
     for (Allocation& allocation : store_->allocations()) {
@@ -46,6 +47,7 @@ void Ledger::load_world(TimeMs now) {
         }
         core::restore_attempt(world_, std::move(attempt));
     }
+    core::forget_stray_workers(world_);
     world_.changed_jobs.clear();
     for (const JobId id : dependent) core::link(world_, id, store_->parents(id));
     core::settle(world_, std::move(dependent));
@@ -55,6 +57,7 @@ Store& Ledger::store() {
     core::Effects effects = world_.take_effects();
     store_->apply(effects.changes);
     note(effects.changes);
+    for (const WorkerId worker : effects.changes.forgotten_workers) latest_peers_.erase(worker);
     for (auto& [worker, orders] : effects.orders) {
         const auto peer = peer_of(worker);
         if (!peer) continue;
@@ -89,14 +92,15 @@ void Ledger::answer_once(PeerId peer, const std::string& key,
 
 WorkerId Ledger::connect_worker(PeerId peer, const WorkerHello& hello,
                                 const std::function<void(PeerId)>& drop) {
-    for (const auto& [worker, earlier] : worker_peers_) {
-        if (world_.workers.at(worker).record.name == hello.name) {
-            drop(earlier);
-            break;
-        }
+    for (const auto& [worker, latest] : latest_peers_) {
+        const auto known = world_.workers.find(worker);
+        if (known == world_.workers.end() || known->second.record.name != hello.name) continue;
+        if (latest > peer) fail(ErrorKind::malformed, "a hello that a later one has overtaken");
+        if (worker_peers_.contains(worker)) drop(latest);
+        break;
     }
     const WorkerId worker = core::worker_joined(world_, hello);
-    worker_peers_[worker] = peer;
+    latest_peers_[worker] = worker_peers_[worker] = peer;
     return worker;
 }
 

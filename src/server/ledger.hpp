@@ -17,7 +17,7 @@
 
 namespace drover::server {
 
-// Never reused, so that a message cannot reach a later connection than the one it was meant for.
+// Ever larger, so that a message cannot reach a later connection than the one it was meant for.
 using PeerId = std::uint64_t;
 
 class Ledger {
@@ -43,7 +43,8 @@ public:
     // A request that comes again with its key gets the first answer again, and does not act.
     void answer_once(PeerId peer, const std::string& key, const std::function<std::string()>& act);
 
-    // An earlier connection of the same worker is handed to `drop` first.
+    // An earlier connection of the same worker is handed to `drop` first. A hello that comes after
+    // that of a later connection is malformed: it would deny the attempts that have started since.
     WorkerId connect_worker(PeerId peer, const WorkerHello& hello,
                             const std::function<void(PeerId)>& drop);
     void disconnect_worker(WorkerId worker);
@@ -88,6 +89,7 @@ private:
     core::World world_;
     std::uint64_t generation_ = 0;
     std::map<WorkerId, PeerId> worker_peers_;
+    std::map<WorkerId, PeerId> latest_peers_;  // also of those that are away
     Outbox open_;
     std::optional<Outbox> syncing_;
 };
