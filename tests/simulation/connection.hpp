@@ -2,6 +2,7 @@
 // closed or cut. Each end notices a cut in its own time. A message is what its arrival does.
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <utility>
 
@@ -43,15 +44,30 @@ public:
         }
     }
 
+    // What the peer sends from now on arrives only after it has given the connection up.
+    void stall() {
+        const DurationMs patience_ms = stage_->chance.up_to(max_patience_ms);
+        server.last_arrival_ms = std::max(server.last_arrival_ms, stage_->now_ms()) + patience_ms +
+                                 stage_->chance.up_to(max_stall_ms);
+        stage_->after(patience_ms, [this] {
+            if (peer.is_closed) return;
+            close(peer);
+            peer.on_close();
+        });
+    }
+
     std::uint64_t id;
     End server;
     End peer;
     std::optional<DurationMs> cut_at_ms;
     // At the peer. All that the server says at one moment has the same, ever larger, `round`.
     std::function<void(const std::string& message, std::uint64_t round)> on_message;
+    std::deque<std::uint64_t> rounds_under_way;
 
 private:
     static constexpr DurationMs max_latency_ms = 30;
+    static constexpr DurationMs max_patience_ms = 500;
+    static constexpr DurationMs max_stall_ms = 20'000;
 
     static void notice_close(End& end) {
         if (!std::exchange(end.is_closed, true)) end.on_close();

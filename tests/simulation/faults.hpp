@@ -24,6 +24,8 @@ inline constexpr Fault failed_write{"a write fails", 6};
 inline constexpr Fault repeated_report{"a report is repeated", 30};
 inline constexpr Fault repeated_orders{"orders are repeated", 30};
 inline constexpr Fault cut_client{"a client's connection is cut", 150};
+inline constexpr Fault stalled_connection{"a connection is given up, and delivers late", 25};
+inline constexpr Fault overtaken_hello{"a worker's hello is overtaken by its next"};
 inline constexpr Fault repeated_request{"a request is sent again"};
 inline constexpr Fault lost_message{"a message is lost"};
 
@@ -33,7 +35,7 @@ inline constexpr Fault reboot{"the server's machine reboots", 20};
 inline constexpr Fault cut_worker{"a worker is cut off", 120};
 inline constexpr Fault killed_worker{"a worker is killed", 60};
 inline constexpr Fault signalled_worker{"a worker gets SIGTERM", 30};
-inline constexpr Fault preempted_allocation{"an allocation is preempted", 60};
+inline constexpr Fault preempted_allocation{"an allocation is preempted", 90};
 inline constexpr Fault clock_jump{"the clock jumps", 30};
 
 // On a worker.
@@ -44,17 +46,17 @@ inline constexpr Fault silent_worker{"a silent worker is written off"};
 inline constexpr Fault last_words{"a worker leaves last words"};
 
 // At the site.
-inline constexpr Fault failed_submission{"a submission fails", 100};
-inline constexpr Fault unanswered_submission{"a submission times out", 120};
-inline constexpr Fault refused_submission{"a submission is refused", 60};
-inline constexpr Fault job_limit{"the site's limit on jobs is met", 60};
-inline constexpr Fault stuck_allocation{"an allocation is stuck", 60};
-inline constexpr Fault absent_worker{"an allocation's worker does not start", 80};
-inline constexpr Fault small_allocation{"an allocation has less than was asked", 80};
+inline constexpr Fault failed_submission{"a submission fails", 150};
+inline constexpr Fault unanswered_submission{"a submission times out", 200};
+inline constexpr Fault refused_submission{"a submission is refused", 120};
+inline constexpr Fault job_limit{"the site's limit on jobs is met", 120};
+inline constexpr Fault stuck_allocation{"an allocation is stuck", 120};
+inline constexpr Fault absent_worker{"an allocation's worker does not start", 120};
+inline constexpr Fault small_allocation{"an allocation has less than was asked", 250};
 inline constexpr Fault failed_listing{"a listing fails", 200};
 inline constexpr Fault empty_listing{"a listing is empty", 60};
-inline constexpr Fault false_end{"a listing says falsely that a job has ended", 40};
-inline constexpr Fault failed_cancel{"a cancel at the site fails", 200};
+inline constexpr Fault false_end{"a listing says falsely that a job has ended", 100};
+inline constexpr Fault failed_cancel{"a cancel at the site fails", 300};
 
 inline constexpr std::array all{&crash_before_commit,
                                 &crash_losing_commit,
@@ -63,6 +65,8 @@ inline constexpr std::array all{&crash_before_commit,
                                 &repeated_report,
                                 &repeated_orders,
                                 &cut_client,
+                                &stalled_connection,
+                                &overtaken_hello,
                                 &repeated_request,
                                 &lost_message,
                                 &crash,

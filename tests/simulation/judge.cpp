@@ -76,6 +76,8 @@ void Judge::on_acknowledged(const SubmitRequest& request, const Submitted& reply
 
 void Judge::on_cancel_acknowledged(const Target& target, std::uint64_t round) {
     cancel_rounds_.try_emplace(target, round);
+    // The worker may have heard before the user did.
+    for (const auto& [id, launch] : launched_) check_not_cancelled(launch);
 }
 
 void Judge::on_launch(const Machine& machine, const worker::TaskLaunch& launch,
@@ -90,9 +92,10 @@ void Judge::on_launch(const Machine& machine, const worker::TaskLaunch& launch,
     check_room(machine, launch.started.placement);
     check_rerun(job, given);
     check_dependencies(job);
-    check_not_cancelled(given, heard_round);
-    require(launched_.try_emplace(given.id, given.job, given.index, given.number).second,
-            is_recorded, "two runs are attempt {}", given.id);
+    const Launch record{{given.job, given.index, given.number}, heard_round};
+    check_not_cancelled(record);
+    require(launched_.try_emplace(given.id, record).second, is_recorded, "two runs are attempt {}",
+            given.id);
     running_[given.id] = {machine.host, task, launch.started.placement};
 }
 
@@ -174,14 +177,14 @@ void Judge::check_dependencies(const Job& job) {
     }
 }
 
-// A cancel leaves no later than its answer, so a worker that has heard anything later has it.
-void Judge::check_not_cancelled(const Assignment& assignment, std::uint64_t heard_round) const {
-    if (retried_.contains(assignment.job)) return;
-    for (const Target& target :
-         {Target{assignment.job}, Target{assignment.job, assignment.index}}) {
+// A cancel leaves no later than its answer. A retry may bring back what failed in spite of it.
+void Judge::check_not_cancelled(const Launch& launch) const {
+    const auto [job, index, number] = launch.key;
+    if (retried_.contains(job)) return;
+    for (const Target& target : {Target{job}, Target{job, index}}) {
         const auto cancel = cancel_rounds_.find(target);
-        require(cancel == cancel_rounds_.end() || heard_round <= cancel->second, stays_cancelled,
-                "{}.{} starts", assignment.job, assignment.index);
+        require(cancel == cancel_rounds_.end() || launch.heard_round < cancel->second,
+                stays_cancelled, "{}.{} starts", job, index);
     }
 }
 
@@ -234,8 +237,8 @@ void Judge::check_end(const core::World& world) {
     require(world.counters.job - 1 == jobs_by_id_.size(), submitted_once,
             "{} jobs were acknowledged, and there are {}", jobs_by_id_.size(),
             world.counters.job - 1);
-    for (const auto& [id, key] : launched_) {
-        const auto result = results_.find(key);
+    for (const auto& [id, launch] : launched_) {
+        const auto result = results_.find(launch.key);
         require(result != results_.end() && result->second.id == id, is_recorded,
                 "attempt {} ran, and has no result", id);
     }

@@ -39,7 +39,7 @@ public:
     void on_retry_refused(JobId job) { retried_.erase(retried_.find(job)); }
     void on_cancel_acknowledged(const Target& target, std::uint64_t round);
 
-    // From machines. `heard_round` is the latest in which the server spoke to that worker.
+    // From machines. That worker has all that the server said to it up to `heard_round`.
     void on_launch(const Machine& machine, const worker::TaskLaunch& launch,
                    std::uint64_t heard_round);
     void on_exit(AttemptId id, bool has_succeeded);
@@ -70,6 +70,10 @@ private:
         std::size_t reruns_after_failure = 0;
         bool has_succeeded = false;
     };
+    struct Launch {
+        AttemptKey key;
+        std::uint64_t heard_round = 0;
+    };
     struct Process {
         std::string host;
         TaskKey task;
@@ -80,7 +84,7 @@ private:
     void check_room(const Machine& machine, const Placement& wanted) const;
     void check_rerun(const Job& job, const Assignment& assignment);
     void check_dependencies(const Job& job);
-    void check_not_cancelled(const Assignment& assignment, std::uint64_t heard_round) const;
+    void check_not_cancelled(const Launch& launch) const;
     void check_kept(const core::World& world);
 
     Store* store_;
@@ -90,7 +94,7 @@ private:
     std::map<Target, std::uint64_t> cancel_rounds_;
     std::map<TaskKey, Task> tasks_;
     std::map<AttemptId, Process> running_;
-    std::map<AttemptId, AttemptKey> launched_;
+    std::map<AttemptId, Launch> launched_;
     std::set<AttemptId> succeeded_;
     std::map<AttemptKey, Attempt> results_;
     std::map<AttemptKey, Attempt> uncommitted_;

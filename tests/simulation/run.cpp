@@ -20,7 +20,7 @@ constexpr std::uint64_t steps_between_mischief = 15;
 
 std::vector<EngineSetup> draw_engines(Chance& chance) {
     const SiteQueue queue{
-        "batch", chance.pick<std::int64_t>({40, 120, 28'800}), {{4, 4, 16 * gibibyte, 2}}};
+        "batch", chance.pick<std::int64_t>({40, 40, 120, 28'800}), {{4, 4, 16 * gibibyte, 2}}};
     const auto max_workers = static_cast<std::uint32_t>(chance.between(1, 3));
     std::vector<EngineSetup> engines(chance.pick<std::size_t>({0, 0, 0, 1, 1, 2}));
     for (std::size_t number = 0; number < engines.size(); ++number) {
@@ -70,11 +70,11 @@ public:
 private:
     void plan_storm(Users& users) {
         Chance& chance = stage_.chance;
-        const auto storm_ms = chance.pick<DurationMs>({1000, 10'000, 40'000, 90'000});
-        for (auto left = chance.between(3, 14); left > 0; --left) {
+        const auto storm_ms = chance.pick<DurationMs>({1000, 10'000, 40'000, 90'000, 150'000});
+        for (auto left = chance.between(4, 20); left > 0; --left) {
             stage_.after(chance.between(50, storm_ms), [&users] { users.ask_something(); });
         }
-        for (int left = chance.pick({0, 0, 1, 2}); left > 0; --left) {
+        for (int left = chance.pick({0, 1, 1, 2}); left > 0; --left) {
             stage_.after(chance.up_to(storm_ms), [this] { start_worker_by_hand(); });
         }
         stage_.after(storm_ms + chance.up_to(storm_ms), [this, &users] {

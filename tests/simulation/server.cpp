@@ -36,6 +36,7 @@ void Server::Books::note(const Changes& changes) {
     for (const Attempt& attempt : changes.ended_attempts) {
         stage.trace("server: attempt {} {} {}", attempt.id, name_of(attempt.state()),
                     attempt.result->outcome.detail);
+        if (attempt.state() == State::failed) owner_->on_failure(attempt.job, attempt.index);
     }
     for (const Allocation& allocation : changes.allocations) {
         stage.trace("server: allocation {} of {} is {}, site id '{}' {}", allocation.name,
@@ -166,7 +167,9 @@ void Server::deliver(server::PeerId id, const std::string& message) {
     const auto peer = peers_.find(id);
     if (peer == peers_.end()) return;
     Connection& connection = *peer->second.connection;
+    connection.rounds_under_way.push_back(round_);
     connection.send_to(connection.peer, [&connection, message, round = round_] {
+        connection.rounds_under_way.pop_front();
         connection.on_message(message, round);
     });
 }
@@ -181,14 +184,24 @@ void Server::configure(WorkerId worker, bool always) {
 void Server::send(Connection& connection, WorkerHello hello) {
     connection.send_to(connection.server, [this, id = connection.id, hello = std::move(hello)] {
         handle([&] {
-            const WorkerId worker = ledger_->connect_worker(
-                id, hello, [this](server::PeerId earlier) { drop_peer(earlier); });
-            stage_->trace("server: {} is worker {}", hello.name, worker);
-            peers_.at(id).worker = worker;
-            silence_.on_joined(worker);
-            configure(worker, true);
+            try {
+                welcome(id, hello);
+            } catch (const Error& error) {
+                if (error.kind() != ErrorKind::malformed) throw;
+                stage_->count(fault::overtaken_hello);
+                drop_peer(id);
+            }
         });
     });
+}
+
+void Server::welcome(server::PeerId id, const WorkerHello& hello) {
+    const WorkerId worker =
+        ledger_->connect_worker(id, hello, [this](server::PeerId earlier) { drop_peer(earlier); });
+    stage_->trace("server: {} is worker {}", hello.name, worker);
+    peers_.at(id).worker = worker;
+    silence_.on_joined(worker);
+    configure(worker, true);
 }
 
 void Server::send(Connection& connection, WorkerReport report) {

@@ -37,6 +37,9 @@ public:
     using SiteAnswer = std::function<void(core::World&)>;
     std::function<void(const core::SiteCall&, std::function<void(SiteAnswer)> answer)> call_site;
 
+    // For a user who watches.
+    std::function<void(JobId, TaskIndex)> on_failure;
+
 private:
     class Books final : public server::Ledger {
     public:
@@ -63,6 +66,7 @@ private:
     void after_in_this_life(DurationMs delay_ms, std::function<void()> event);
     void recover();
     void load();
+    void welcome(server::PeerId id, const WorkerHello& hello);
     void drop_peer(server::PeerId id);
     void deliver(server::PeerId id, const std::string& message);
     void configure(WorkerId worker, bool always);

@@ -14,6 +14,7 @@ constexpr DurationMs max_client_retry_ms = 2000;
 
 Users::Users(Stage& stage, Server& server, Judge& judge, std::vector<EngineSetup> engines)
     : stage_(&stage), server_(&server), judge_(&judge), engines_(std::move(engines)) {
+    server.on_failure = [this](JobId job, TaskIndex index) { on_failure(job, index); };
     for (const EngineSetup& setup : engines_) change_engine(EngineAction::add, setup);
 }
 
@@ -91,19 +92,31 @@ void Users::submit() {
 
 void Users::control() {
     Chance& chance = stage_->chance;
-    const Control action =
-        chance.pick({Control::cancel, Control::cancel, Control::abandon, Control::hold,
-                     Control::hold, Control::release, Control::retry, Control::retry,
-                     Control::retry, Control::requeue, Control::suspend, Control::resume});
     // Mostly a recent one, which may still be live.
     const auto age = static_cast<std::size_t>(chance.up_to(std::ssize(known_jobs_)));
     const auto& [id, array] = known_jobs_[known_jobs_.size() - age];
+    const Control action =
+        chance.pick({Control::cancel, Control::cancel, Control::cancel, Control::abandon,
+                     Control::hold, Control::hold, Control::release, Control::retry,
+                     Control::requeue, Control::requeue, Control::suspend, Control::resume});
     Target target{id};
     if (!array.empty() && chance.one_in(3)) {
         target.task = static_cast<TaskIndex>(chance.between(1, array.back()));
     }
-    if (action == Control::retry) judge_->on_retry_asked(id);
-    stage_->trace("user: {} {}.{}", name_of(action), id, target.task.value_or(0));
+    control(action, target);
+}
+
+void Users::on_failure(JobId job, TaskIndex index) {
+    if (stage_->is_calm || !stage_->chance.one_in(4)) return;
+    Target target{job};
+    if (index > 0 && stage_->chance.one_in(2)) target.task = index;
+    stage_->after(stage_->chance.up_to(max_client_retry_ms),
+                  [this, target] { control(Control::retry, target); });
+}
+
+void Users::control(Control action, const Target& target) {
+    if (action == Control::retry) judge_->on_retry_asked(target.job);
+    stage_->trace("user: {} {}.{}", name_of(action), target.job, target.task.value_or(0));
     ask(ControlRequest{.action = action, .targets = {target}}, name_of(action));
 }
 
@@ -153,6 +166,7 @@ void Users::send(const UserRequest& request) {
         connection->close(connection->peer);
         on_answer(request, message, round);
     };
+    if (stage_->strikes(fault::stalled_connection)) connection->stall();
     server_->send(*connection, request);
     if (stage_->strikes(fault::cut_client)) {
         stage_->after(stage_->chance.between(0, 12), [connection] { connection->cut(1000); });

@@ -23,6 +23,8 @@ private:
     void draw_request(JobSpec& spec);
     void submit();
     void control();
+    void control(Control action, const Target& target);
+    void on_failure(JobId job, TaskIndex index);
     void change_engine(EngineAction action, const EngineSetup& setup);
     void ask(UserRequest request, std::string_view kind);
     void send(const UserRequest& request);

@@ -76,13 +76,15 @@ void Worker::connect() {
     connection_->on_message = [this](const std::string& message, std::uint64_t round) {
         on_orders(message, round);
     };
+    if (stage_->strikes(fault::stalled_connection)) connection_->stall();
     server_->send(*connection_, conduct_.on_welcome(server_->store_uuid()).value());
 }
 
 void Worker::on_orders(const std::string& message, std::uint64_t round) {
     Orders orders = std::get<Orders>(decode<MessageToWorker>(message));
     is_joined_ = true;
-    heard_round_ = round;
+    const auto& rounds = connection_->rounds_under_way;
+    heard_round_ = !rounds.empty() && rounds.front() == round ? round - 1 : round;
     if (stage_->strikes(fault::repeated_orders)) {
         conduct_.on_orders(orders);
         conduct_.carry_out_decisions();
@@ -158,6 +160,9 @@ std::string Worker::new_incarnation() {
 
 void Worker::send(const WorkerReport& report) {
     if (connection_ == nullptr) return;
+    if (stage_->chance.one_in(4) && stage_->strikes(fault::stalled_connection)) {
+        connection_->stall();
+    }
     server_->send(*connection_, report);
     if (stage_->strikes(fault::repeated_report)) server_->send(*connection_, report);
 }
