@@ -144,7 +144,9 @@ std::string change_named_engine(const Invocation& invocation, EngineAction actio
     if (names.size() != 1) {
         refuse("{} takes one engine's name; `drover engine list` shows them", invocation.command);
     }
-    client.change_engine({.action = action, .setup = {.options = {.name = names.front()}}});
+    client.change_engine({.action = action,
+                          .setup = {.options = {.name = names.front()}},
+                          .force = invocation.has("--force")});
     return names.front();
 }
 
@@ -199,11 +201,12 @@ std::vector<Command> engine_commands() {
          .options = {json_option},
          .run = list_engines},
         {.name = "engine remove",
-         .usages = {"[NAME]"},
+         .usages = {"[OPTIONS] [NAME]"},
          .summary = "stop using a cluster",
          .description = "Removes an engine. Its queued allocations are cancelled; running ones "
                         "finish their tasks.",
          .examples = {"drover engine remove slurm"},
+         .options = {{"--force", "", "remove the last engine, though waiting jobs then run here"}},
          .run = remove_engine},
         {.name = "engine resume",
          .usages = {"[NAME]"},

@@ -48,6 +48,9 @@ void start_afresh(World& world, Engine& engine) {
     engine.submit_at = 0;
     engine.submit_complaint.clear();
     engine.refusals.clear();
+    engine.failed_at.clear();
+    engine.granted_length_s.clear();
+    engine.least_granted_cpus.clear();
     world.changed_engines.insert(engine.name());
     world.may_have_room = true;
 }
@@ -66,6 +69,17 @@ std::string describe_shortfall(const AllocationShape& shape, const Machine& mach
         parts.push_back(format("{} of {}", gpus, count_of(shape.gpus, "GPU")));
     }
     return parts.empty() ? "" : format("on {} it received {}", machine.host, join(parts, " and "));
+}
+
+void note_received_cpus(Engine& engine, Allocation& allocation, std::uint32_t cpus) {
+    allocation.received_cpus = cpus;
+    const std::string& queue = allocation.shape.site.queue;
+    const auto known = engine.least_granted_cpus.find(queue);
+    if (known != engine.least_granted_cpus.end()) {
+        known->second = std::min(known->second, cpus);
+    } else if (cpus > allocation.shape.cpus) {
+        engine.least_granted_cpus.emplace(queue, cpus);
+    }
 }
 
 void write_off_workers(World& world, LiveAllocation& allocation) {
@@ -110,9 +124,12 @@ void add_engine(World& world, EngineSetup setup) {
             return entry.second.record.engine == name;
         });
         // They could be neither watched nor cancelled.
-        if (has_allocations && old.options.kind != setup.options.kind) {
-            refuse("engine '{}' still has allocations from {}; give this one another --name", name,
-                   name_of(old.options.kind));
+        if (has_allocations && (old.options.kind != setup.options.kind ||
+                                old.facts.location != setup.facts.location)) {
+            refuse(
+                "engine '{}' still has allocations from another {} cluster; give this one another "
+                "--name",
+                name, name_of(old.options.kind));
         }
         drain_engine(world, name);
     }
@@ -128,6 +145,12 @@ void remove_engine(World& world, const std::string& name) {
     engine.record.is_removed = true;
     drain_engine(world, name);
     start_afresh(world, engine);
+}
+
+std::size_t count_waiting_jobs(const World& world) {
+    return static_cast<std::size_t>(std::ranges::count_if(world.jobs, [](const auto& entry) {
+        return !std::ranges::all_of(entry.second.progress.pending, &TaskGroup::held);
+    }));
 }
 
 bool resume_engine(World& world, const std::string& name) {
@@ -164,6 +187,7 @@ void join_allocation(World& world, Worker& worker) {
     if (!std::exchange(record.has_had_worker, true)) {
         record.started_at = world.now;
         record.site_words.clear();
+        if (record.shape.nodes == 1) note_received_cpus(engine, record, machine.hardware.cpus);
     }
     record.state = std::max(record.state, AllocationState::running);
     // The other nodes' workers leave all that is there to the task, so they see little of it.
@@ -206,7 +230,14 @@ void note_first_task(World& world, LiveAllocation& allocation) {
     world.changed_allocations.insert(record.id);
     Engine& engine = world.engines.at(record.engine);
     clear_failed_allocations(world, engine);
-    if (allocation.shaped_for) engine.refusals.erase(*allocation.shaped_for);
+    if (!allocation.shaped_for) return;
+    const auto refusal = engine.refusals.find(*allocation.shaped_for);
+    if (refusal == engine.refusals.end()) return;
+    // The first refusal may have been for its size, and any that were in vain for something else.
+    if (allocation.refusals_before > 1 && refusal->second.in_vain == 0) {
+        engine.granted_length_s[record.shape.site] = record.shape.time_s;
+    }
+    engine.refusals.erase(refusal);
 }
 
 void release_allocation(World& world, LiveAllocation& allocation) {

@@ -22,6 +22,8 @@ void restore_allocation(World& world, Allocation record);
 // One of the same name is replaced; its running allocations finish their tasks, and take no more.
 void add_engine(World& world, EngineSetup setup);
 void remove_engine(World& world, const std::string& name);
+// Those that have a task which is yet to start, and is not held.
+std::size_t count_waiting_jobs(const World& world);
 // False if it was not paused.
 bool resume_engine(World& world, const std::string& name);
 void set_default_task_memory(World& world, Engine& engine, std::optional<std::uint64_t> bytes);

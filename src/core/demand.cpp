@@ -1,6 +1,7 @@
 #include "core/demand.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/engine_fit.hpp"
 #include "core/fit.hpp"
@@ -23,7 +24,8 @@ constexpr std::int64_t fitted_margin_s = 180;
 // Tasks with such a time limit cannot hold an allocation for long.
 constexpr std::int64_t brief_task_s = 600;
 
-constexpr std::uint32_t max_time_halvings = 8;
+constexpr std::uint32_t max_time_halvings = 10;
+constexpr std::int64_t shortest_unlimited_s = 900;  // for tasks with no time limit
 
 struct Backlog {
     std::uint64_t startable = 0;
@@ -72,6 +74,11 @@ bool will_soon_be_through(const World& world, const Needs& needs, const Backlog&
     return static_cast<double>(backlog.all) < tasks_per_s * quick_backlog_s;
 }
 
+std::uint32_t count_refusals(const Engine& engine, const Needs& needs) {
+    const auto refusal = engine.refusals.find(needs);
+    return refusal == engine.refusals.end() ? 0 : refusal->second.count;
+}
+
 std::uint32_t gpus_of(const Request& share) {
     return static_cast<std::uint32_t>(share.amount_of(gpus_resource));
 }
@@ -110,14 +117,18 @@ void set_length(const Engine& engine, const Needs& needs, std::uint32_t refusals
         time_s = fitted_s;
     } else if (needs.request.nodes > 1) {
         time_s = longest_s;
+    } else if (const auto granted = engine.granted_length_s.find(allocation.shape.site);
+               granted != engine.granted_length_s.end()) {
+        time_s = std::min(time_s, std::max(granted->second, limit_s + fitted_margin_s));
     }
     time_s = std::min(time_s, longest_s);
     allocation.is_longest = time_s == longest_s;
     // An account or a QOS may have a lower limit than the queue tells of.
-    if (!engine.options().time_s && refusals > 0) {
-        const std::int64_t least_s = limit_s > 0 ? limit_s + fitted_margin_s : long_task_s;
-        time_s =
-            std::max(time_s >> std::min(refusals, max_time_halvings), std::min(time_s, least_s));
+    // The first refusal is answered with fewer tasks.
+    if (!engine.options().time_s && refusals > 1) {
+        const std::int64_t least_s = limit_s > 0 ? limit_s + fitted_margin_s : shortest_unlimited_s;
+        time_s = std::max(time_s >> std::min(refusals - 1, max_time_halvings),
+                          std::min(time_s, least_s));
     }
     allocation.shape.time_s = time_s;
 }
@@ -128,8 +139,7 @@ public:
     Draft(const Engine& engine, const Needs& needs, const Backlog& backlog)
         : engine_(&engine), queue_(&queue_for(engine, needs)) {
         const Request share = share_on(engine, needs);
-        const auto refusal = engine.refusals.find(needs);
-        const std::uint32_t refusals = refusal == engine.refusals.end() ? 0 : refusal->second.count;
+        const std::uint32_t refusals = count_refusals(engine, needs);
         is_open_ = is_ordinary(needs, share) && refusals == 0;
         allocation_ = {
             .engine = engine.name(),
@@ -230,8 +240,8 @@ public:
                     (allocation.record.state == AllocationState::running) != is_running) {
                     continue;
                 }
-                prospects_.push_back(
-                    {&allocation, shape.cpus, shape.memory_bytes.value_or(0), shape.gpus});
+                prospects_.push_back({&allocation, likely_cpus(allocation.record),
+                                      shape.memory_bytes.value_or(0), shape.gpus});
             }
         }
     }
@@ -239,6 +249,7 @@ public:
     void add_lane(const Needs& needs) {
         Backlog backlog = count_backlog(*world_, needs);
         std::uint64_t& unplaced = backlog.unplaced;
+        const bool is_first = !std::exchange(has_seen_lane_, true);
         for (Prospect& prospect : prospects_) {
             if (unplaced == 0) return;
             if (!is_on_its_way_for(*world_, *prospect.allocation, needs)) continue;
@@ -251,20 +262,54 @@ public:
         if (unplaced == 0 || will_soon_be_through(*world_, needs, backlog)) return;
         const Engine* engine = choose_engine(needs);
         if (engine == nullptr) return;
-        const auto [draft, is_new] = drafts_.try_emplace(engine->name(), *engine, needs, backlog);
-        if (is_new) {
-            demand_.wanted[engine->name()].shaped_for = needs;
-        } else {
-            draft->second.add_if_alike(needs, backlog);
+        const auto failure = engine->failed_at.find(needs);
+        const Turn turn{failure == engine->failed_at.end() ? 0 : failure->second,
+                        world_->ready.lane(needs).begin()->negated_priority, has_any_for(needs)};
+        const auto known = drafts_.find(engine->name());
+        if (known != drafts_.end() && known->second.first <= turn) {
+            return known->second.second.add_if_alike(needs, backlog);
         }
+        drafts_.insert_or_assign(engine->name(), std::pair(turn, Draft(*engine, needs, backlog)));
+        demand_.wanted[engine->name()] = {
+            .allocation = {.shaped_for = needs, .refusals_before = count_refusals(*engine, needs)},
+            .has_none = !turn.has_any,
+            .is_first = is_first};
     }
 
     Demand finish() && {
-        for (const auto& [name, draft] : drafts_) demand_.wanted.at(name).record = draft.finish();
+        for (const auto& [name, draft] : drafts_) {
+            demand_.wanted.at(name).allocation.record = draft.second.finish();
+        }
         return std::move(demand_);
     }
 
 private:
+    // The lane that sorts first is asked for first.
+    struct Turn {
+        TimeMs failed_at;
+        std::int64_t negated_priority;
+        bool has_any;
+        auto operator<=>(const Turn&) const = default;
+    };
+
+    [[nodiscard]] std::uint32_t likely_cpus(const Allocation& allocation) const {
+        const auto& granted = world_->engines.at(allocation.engine).least_granted_cpus;
+        const auto least = granted.find(allocation.shape.site.queue);
+        const bool is_known = least != granted.end() && allocation.shape.nodes == 1;
+        return std::max(allocation.held_cpus(), is_known ? least->second : 0);
+    }
+
+    [[nodiscard]] bool has_any_for(const Needs& needs) const {
+        const auto is_coming = [&](const Prospect& prospect) {
+            return is_on_its_way_for(*world_, *prospect.allocation, needs);
+        };
+        const auto is_there = [&](const auto& entry) {
+            return could_ever_fit(*world_, entry.second, needs);
+        };
+        return std::ranges::any_of(prospects_, is_coming) ||
+               std::ranges::any_of(world_->workers, is_there);
+    }
+
     // One that has room for another allocation; failing that, one that may make room.
     [[nodiscard]] const Engine* choose_engine(const Needs& needs) const {
         const Engine* chosen = nullptr;
@@ -285,7 +330,8 @@ private:
 
     const World* world_;
     std::vector<Prospect> prospects_;
-    std::map<std::string, Draft> drafts_;
+    std::map<std::string, std::pair<Turn, Draft>> drafts_;
+    bool has_seen_lane_ = false;
     Demand demand_;
 };
 
@@ -299,6 +345,16 @@ Demand assess_demand(const World& world) {
         head = world.ready.head_after(head->place);
     }
     return std::move(assessment).finish();
+}
+
+bool asks_for_less(const Engine& engine, const Needs& needs, std::uint32_t refusals) {
+    if (refusals == 1) return true;
+    const auto length_s = [&](std::uint32_t after_refusals) {
+        Allocation allocation{.shape = {.site = site_attributes_for(engine, needs.site)}};
+        set_length(engine, needs, after_refusals, allocation);
+        return allocation.shape.time_s;
+    };
+    return !engine_obstacle(engine, needs) && length_s(refusals) < length_s(refusals - 1);
 }
 
 std::size_t count_allocations(const World& world, const Engine& engine) {

@@ -9,14 +9,23 @@
 
 namespace drover::core {
 
+struct Wanted {
+    LiveAllocation allocation;
+    bool has_none = false;  // no allocation that the engine has, or awaits, would take those tasks
+    bool is_first = false;  // they are at the head of the queue
+};
+
 struct Demand {
     // Of the allocations that are yet to take their first task, those that tasks are waiting for.
     std::set<AllocationId> awaited;
     // For each engine, the one that it should ask for next, whether or not it may do so now.
-    std::map<std::string, LiveAllocation> wanted;
+    std::map<std::string, Wanted> wanted;
 };
 
 Demand assess_demand(const World& world);
+
+// Whether the next request for such tasks, after so many refusals, is less than the last.
+bool asks_for_less(const Engine& engine, const Needs& needs, std::uint32_t refusals);
 
 std::size_t count_allocations(const World& world, const Engine& engine);
 

@@ -231,6 +231,11 @@ bool belongs_in(const World& world, const LiveAllocation& allocation, const Need
     if (!memory_bytes && shape.memory_bytes && !engine.options().memory_bytes) return false;
     if (memory_bytes.value_or(0) < record.least_task_memory_bytes) return false;
     if (needs.was_cut_short) return is_fresh(world, record);
+    // Nor may another task's time limit.
+    if (!request.time_limit_s && record.is_fitted && !record.is_longest &&
+        shape.time_s < default_allocation_s) {
+        return false;
+    }
     return !is_long(needs) || record.is_fitted || engine.options().cpus;
 }
 

@@ -16,6 +16,7 @@ namespace drover::core {
 // The site has refused an allocation for the tasks of one lane.
 struct Refusal {
     std::uint32_t count = 0;
+    std::uint32_t in_vain = 0;  // of those, how many came when there was no less to ask for
     TimeMs retry_at = 0;
     std::string words;
 };
@@ -30,6 +31,13 @@ struct Engine {
     std::string submit_complaint;
     bool is_at_job_limit = false;
     std::map<Needs, Refusal> refusals;
+    // The trouble may lie with one lane's queue, so the others go first, and wait less.
+    std::map<Needs, TimeMs> failed_at;
+    TimeMs untried_submit_at = 0;
+
+    // Learnt from the site's grants.
+    std::map<SiteAttributes, std::int64_t> granted_length_s;  // after a greater was refused
+    std::map<std::string, std::uint32_t> least_granted_cpus;  // by queue
 
     TimeMs list_at = 0;
     DurationMs list_interval_ms = 0;
@@ -43,7 +51,8 @@ struct Engine {
 struct LiveAllocation {
     Allocation record;
     std::set<WorkerId> workers;
-    std::optional<Needs> shaped_for;
+    std::optional<Needs> shaped_for;    // nothing after a restart
+    std::uint32_t refusals_before = 0;  // of that lane, when it was shaped
 
     // While it is `submitting`: a listing that was asked for from then on, and lacks it, shows that
     // the site does not have it.

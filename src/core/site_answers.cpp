@@ -5,6 +5,7 @@
 
 #include "base/format.hpp"
 #include "core/allocations.hpp"
+#include "core/demand.hpp"
 #include "core/engine_fit.hpp"
 #include "core/lifecycle.hpp"
 #include "core/workers.hpp"
@@ -19,8 +20,7 @@ constexpr DurationMs max_job_limit_backoff_ms = 60'000;
 constexpr DurationMs max_list_interval_ms = 30'000;
 constexpr DurationMs first_cancel_retry_ms = 5000;
 
-// After this many, jobs that name a queue, account or the like themselves fail.
-constexpr std::uint32_t max_refusals = 2;
+constexpr DurationMs max_untried_backoff_ms = 10'000;
 
 DurationMs backoff_ms(std::uint32_t failures) {
     return first_backoff_ms << std::min(failures - 1, max_backoff_doublings);
@@ -34,6 +34,13 @@ Engine& answered_engine(World& world, const SiteCall& call) {
     return engine;
 }
 
+bool is_jobs_fault(const Engine& engine, const Needs& needs, bool asks_too_much) {
+    const EngineOptions& options = engine.options();
+    const bool follows_tasks = !options.cpus && !options.memory_bytes && !options.time_s;
+    return names_anything(needs.site) ||
+           (asks_too_much && follows_tasks && needs.request != Request{});
+}
+
 void fail_lane(World& world, const Needs& needs, const std::string& reason) {
     std::set<JobId> ids;
     for (const QueuePlace& place : world.ready.lane(needs)) ids.insert(place.job);
@@ -42,19 +49,27 @@ void fail_lane(World& world, const Needs& needs, const std::string& reason) {
     }
 }
 
-void note_refusal(World& world, Engine& engine, const Needs& needs, const std::string& words) {
+// Returns whether there is no less to ask for. The lane's jobs then fail if the fault is theirs,
+// and otherwise wait for it to be mended.
+bool note_refusal(World& world, Engine& engine, const LiveAllocation& allocation,
+                  const std::string& words, bool asks_too_much) {
+    const Needs& needs = *allocation.shaped_for;
     Refusal& refusal = engine.refusals[needs];
     refusal.words = words;
-    refusal.retry_at = world.now + backoff_ms(++refusal.count);
+    // Those that were asked for together are refused together.
+    if (allocation.refusals_before < refusal.count) return false;
+    if (!asks_for_less(engine, needs, ++refusal.count)) ++refusal.in_vain;
+    refusal.retry_at = world.now + backoff_ms(std::max(refusal.in_vain, 1U));
     const auto has_given_up = [&](const Engine* other) {
         const auto found = other->refusals.find(needs);
-        return found != other->refusals.end() && found->second.count >= max_refusals;
+        return found != other->refusals.end() && found->second.in_vain > 0;
     };
-    // Otherwise the fault is the engine's, and the jobs wait for it to be mended.
-    if (names_anything(needs.site) && refusal.count >= max_refusals &&
+    if (refusal.in_vain == 0) return false;
+    if (is_jobs_fault(engine, needs, asks_too_much) &&
         std::ranges::all_of(engines_for(world, needs), has_given_up)) {
         fail_lane(world, needs, format("The site refused an allocation for it: {}", words));
     }
+    return true;
 }
 
 void adopt(World& world, Engine& engine, LiveAllocation& allocation, const std::string& site_id) {
@@ -64,6 +79,7 @@ void adopt(World& world, Engine& engine, LiveAllocation& allocation, const std::
     world.changed_allocations.insert(record.id);
     world.may_have_room = true;
     engine.failed_submissions = 0;
+    if (allocation.shaped_for) engine.failed_at.erase(*allocation.shaped_for);
     engine.submit_complaint.clear();
     engine.is_at_job_limit = false;
     engine.submit_at = world.now + submit_interval_ms;
@@ -127,13 +143,16 @@ private:
         return nullptr;
     }
 
-    // It is a late refusal. One job's own queue or account must not pause the engine for all.
+    // It is a late refusal. One job's own request must not pause the engine for all.
     void read_stuck(LiveAllocation& allocation, const SiteJob& job) {
-        const std::optional<Needs>& needs = allocation.shaped_for;
-        if (!needs || !names_anything(needs->site)) {
-            count_failed_allocation(*world_, allocation.record, "cannot start: " + job.words);
+        if (const std::optional<Needs>& needs = allocation.shaped_for) {
+            const bool is_in_vain =
+                note_refusal(*world_, *engine_, allocation, job.words, job.asks_too_much);
+            if (!is_jobs_fault(*engine_, *needs, job.asks_too_much) &&
+                (is_in_vain || !job.asks_too_much)) {
+                count_failed_allocation(*world_, allocation.record, "cannot start: " + job.words);
+            }
         }
-        if (needs) note_refusal(*world_, *engine_, *needs, job.words);
         release_allocation(*world_, allocation);
     }
 
@@ -147,8 +166,9 @@ private:
         }
         const bool was_given_back = record.state == AllocationState::leaving;
         if (!was_given_back) set_site_words(*world_, record, job.words);
-        // A site that forgets its whole queue at once has failed once.
-        if (!was_given_back && !record.has_had_worker &&
+        // One from before a restart may have found no server. A site that forgets its whole queue
+        // at once has failed once.
+        if (!was_given_back && !record.has_had_worker && allocation.shaped_for &&
             (with_output_->contains(job.site_id) ||
              !std::exchange(has_counted_silent_end_, true))) {
             count_failed_allocation(*world_, record,
@@ -190,7 +210,8 @@ void site_submitted(World& world, const SiteCall& call, const SiteSubmission& su
         world.now + (timed_out ? unanswered_submission_patience_ms : 0);
     if (submission.verdict == SiteVerdict::refused && allocation.shaped_for) {
         engine.submit_at = world.now + submit_interval_ms;
-        return note_refusal(world, engine, *allocation.shaped_for, submission.words);
+        note_refusal(world, engine, allocation, submission.words, false);
+        return;
     }
     engine.submit_complaint = submission.words;
     engine.is_at_job_limit = submission.verdict == SiteVerdict::at_job_limit;
@@ -198,6 +219,8 @@ void site_submitted(World& world, const SiteCall& call, const SiteSubmission& su
     engine.submit_at =
         world.now +
         (engine.is_at_job_limit ? std::min(pause_ms, max_job_limit_backoff_ms) : pause_ms);
+    engine.untried_submit_at = world.now + std::min(pause_ms, max_untried_backoff_ms);
+    if (allocation.shaped_for) engine.failed_at[*allocation.shaped_for] = world.now;
 }
 
 void site_listed(World& world, const SiteCall& call, const SiteListing& listing,

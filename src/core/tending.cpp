@@ -47,8 +47,11 @@ public:
     std::optional<TimeMs> run() {
         pull_in(engine_->list_at);
         pull_in(engine_->submit_at);
-        std::erase_if(engine_->refusals,
-                      [&](const auto& entry) { return world_->ready.lane(entry.first).empty(); });
+        const auto is_gone = [&](const auto& entry) {
+            return world_->ready.lane(entry.first).empty();
+        };
+        std::erase_if(engine_->refusals, is_gone);
+        std::erase_if(engine_->failed_at, is_gone);
         for (auto& [needs, refusal] : engine_->refusals) pull_in(refusal.retry_at);
         for (LiveAllocation* allocation : allocations_) review(*allocation);
 
@@ -57,20 +60,26 @@ public:
         const bool is_full = allocations_.size() >= engine_->options().max_workers;
         if (wants_more && (is_full || engine_->is_at_job_limit)) make_room_for(wanted->second);
         const bool may_submit = wants_more && !is_full && !has_unsettled_submission();
-        if (!engine_->awaits_site && !cancel_due() && !list_if_due() && may_submit &&
-            world_->now >= engine_->submit_at) {
-            submit(wanted->second);
+        const TimeMs submit_at = may_submit ? submit_time(wanted->second) : never;
+        if (!engine_->awaits_site && !cancel_due() && !list_if_due() && world_->now >= submit_at) {
+            submit(wanted->second.allocation);
         }
         if (!wants_more && allocations_.empty()) {
             engine_->submit_complaint.clear();
+            engine_->granted_length_s.clear();
             if (engine_->refusals.empty()) return std::nullopt;
         }
         const TimeMs usual = world_->now + tending_interval_ms;
-        return may_submit && engine_->submit_at > world_->now ? std::min(usual, engine_->submit_at)
-                                                              : usual;
+        return submit_at > world_->now ? std::min(usual, submit_at) : usual;
     }
 
 private:
+    [[nodiscard]] TimeMs submit_time(const Wanted& wanted) const {
+        const bool is_untried = engine_->failed_submissions > 0 &&
+                                !engine_->failed_at.contains(*wanted.allocation.shaped_for);
+        return std::min(engine_->submit_at, is_untried ? engine_->untried_submit_at : never);
+    }
+
     void pull_in(TimeMs& time) const { time = std::min(time, world_->now + max_plan_ahead_ms); }
 
     [[nodiscard]] bool is_idle(const LiveAllocation& allocation) const {
@@ -148,19 +157,12 @@ private:
         }
     }
 
-    // One that nothing can use goes at once. Otherwise one that is far smaller than the demand now
-    // calls for takes no more tasks, if the site has been granting all that it was asked.
-    void make_room_for(const LiveAllocation& wanted) {
-        LiveAllocation* smallest = nullptr;
-        bool is_any_on_its_way = false;
-        for (LiveAllocation* allocation : allocations_) {
-            const Allocation& record = allocation->record;
-            if (record.is_draining || record.state == AllocationState::leaving) return;
-            is_any_on_its_way = is_any_on_its_way || allocation->is_on_probation;
-            if (!record.is_fitted && belongs_in(*world_, *allocation, *wanted.shaped_for) &&
-                (smallest == nullptr || record.shape.cpus <= smallest->record.shape.cpus)) {
-                smallest = allocation;
-            }
+    // One that nothing can use goes at once. Otherwise one may have to give way.
+    void make_room_for(const Wanted& wanted) {
+        if (std::ranges::any_of(allocations_, [](const LiveAllocation* allocation) {
+                return allocation->record.state == AllocationState::leaving;
+            })) {
+            return;
         }
         for (LiveAllocation* allocation : allocations_) {
             if (allocation->record.state != AllocationState::submitting &&
@@ -170,11 +172,60 @@ private:
                 return release_allocation(*world_, *allocation);
             }
         }
-        if (smallest != nullptr && !is_any_on_its_way && !engine_->is_at_job_limit &&
-            2 * smallest->record.shape.cpus <= wanted.record.shape.cpus) {
-            smallest->record.is_draining = true;
-            world_->changed_allocations.insert(smallest->record.id);
+        LiveAllocation* giving_way =
+            wanted.has_none ? most_spared_for(wanted) : outgrown_by(wanted.allocation);
+        if (giving_way == nullptr) return;
+        if (giving_way->record.state == AllocationState::queued) {
+            return release_allocation(*world_, *giving_way);
         }
+        if (std::ranges::none_of(allocations_, [](const LiveAllocation* allocation) {
+                return allocation->record.is_draining && allocation->record.shape.nodes == 1;
+            })) {
+            giving_way->record.is_draining = true;
+            world_->changed_allocations.insert(giving_way->record.id);
+        }
+    }
+
+    // Tasks that have no allocation get the place of one of several that are alike, or of any if
+    // they are first in the queue: the newest that is queued, or else the newest.
+    [[nodiscard]] LiveAllocation* most_spared_for(const Wanted& wanted) const {
+        const Needs& needs = *wanted.allocation.shaped_for;
+        const auto refusal = engine_->refusals.find(needs);
+        if (engine_->failed_at.contains(needs) ||
+            (refusal != engine_->refusals.end() && refusal->second.in_vain > 0)) {
+            return nullptr;
+        }
+        LiveAllocation* spared = nullptr;
+        for (LiveAllocation* allocation : allocations_) {
+            const Allocation& record = allocation->record;
+            if (record.is_draining || record.state == AllocationState::submitting) continue;
+            const auto alike =
+                std::ranges::count_if(allocations_, [&](const LiveAllocation* other) {
+                    return !other->record.is_draining &&
+                           other->shaped_for == allocation->shaped_for;
+                });
+            if ((alike > 1 || wanted.is_first) &&
+                (spared == nullptr || record.state <= spared->record.state)) {
+                spared = allocation;
+            }
+        }
+        return spared;
+    }
+
+    // One that is far smaller than the demand now calls for, if the site has been granting all that
+    // it was asked.
+    [[nodiscard]] LiveAllocation* outgrown_by(const LiveAllocation& wanted) const {
+        LiveAllocation* smallest = nullptr;
+        for (LiveAllocation* allocation : allocations_) {
+            const Allocation& record = allocation->record;
+            if (allocation->is_on_probation || engine_->is_at_job_limit) return nullptr;
+            if (!record.is_fitted && belongs_in(*world_, *allocation, *wanted.shaped_for) &&
+                2 * record.held_cpus() <= wanted.record.shape.cpus &&
+                (smallest == nullptr || record.held_cpus() <= smallest->record.held_cpus())) {
+                smallest = allocation;
+            }
+        }
+        return smallest;
     }
 
     void call(SiteCall site_call) {

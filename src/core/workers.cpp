@@ -98,6 +98,7 @@ WorkerId worker_joined(World& world, const WorkerHello& hello) {
     Worker& worker = world.workers[id];
     const bool remembers_all = worker.record.incarnation == hello.incarnation;
     worker.record = {id, hello.name, hello.incarnation, hello.is_local, hello.pid, hello.machine};
+    if (hello.time_left_ms) worker.record.machine.ends_at = world.now + *hello.time_left_ms;
     worker.connected = true;
     worker.pace = {};
     worker.departure.reset();

@@ -255,6 +255,14 @@ SiteQueue CommandSite::queue_named(const std::string& names,
     return merge_queues(names, chosen);
 }
 
+SiteFacts CommandSite::remember(SiteFacts found) {
+    for (const std::string& variable : setup_.access.environment) {
+        const std::string_view prefix = std::string_view(variable).substr(0, variable.find('_'));
+        if (is_among_words(prefix, "SLURM SGE PBS")) found.location += " " + variable;
+    }
+    return setup_.facts = std::move(found);
+}
+
 SiteJob CommandSite::forgotten_job(const std::string& site_id) {
     return {.site_id = site_id,
             .state = SiteJobState::ended,

@@ -101,7 +101,8 @@ protected:
 
     [[nodiscard]] const EngineOptions& options() const { return setup_.options; }
     [[nodiscard]] const SiteFacts& facts() const { return setup_.facts; }
-    SiteFacts remember(SiteFacts found) { return setup_.facts = std::move(found); }
+    // Adds the variables that locate the site.
+    SiteFacts remember(SiteFacts found);
 
     static SiteJob forgotten_job(const std::string& site_id);
 

@@ -52,6 +52,7 @@ SiteJob pbs_job_of(const Record& record) {
     if (job.state == SiteJobState::queued &&
         mentions(comment, {"Can Never Run", "too many failed attempts"})) {
         job.state = SiteJobState::stuck;
+        job.asks_too_much = mentions(comment, {"Can Never Run"});
     }
     return job;
 }

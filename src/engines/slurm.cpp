@@ -22,13 +22,20 @@ SLURM_OVERLAP=1 srun --job-name=drover --nodes="$others" --ntasks="$others" --nt
   --export=ALL /bin/sh -c 'exec "$@" --node-index "$((SLURM_PROCID + 1))"' sh "$@" ||
   give_up)sh";
 
+constexpr std::string_view cluster_options = "-M --clusters --cluster";
+
+bool is_excess_reason(std::string_view reason) {
+    return is_among_words(reason,
+                          "PartitionConfig PartitionTimeLimit BadConstraints MaxMemPerLimit") ||
+           mentions(reason, {"PerJob"});
+}
+
 // Slurm accepts such a job, and keeps it pending for ever.
 bool is_hopeless_reason(std::string_view reason) {
-    return is_among_words(
-               reason,
-               "PartitionConfig PartitionTimeLimit BadConstraints InvalidAccount InvalidQOS "
-               "AccountNotAllowed QOSNotAllowed DependencyNeverSatisfied") ||
-           mentions(reason, {"PerJob", "requeued held"});
+    return is_excess_reason(reason) || mentions(reason, {"requeued held"}) ||
+           is_among_words(reason,
+                          "InvalidAccount InvalidQOS AccountNotAllowed QOSNotAllowed "
+                          "DependencyNeverSatisfied");
 }
 
 SiteJobState slurm_job_state(std::string_view state, std::string_view reason) {
@@ -51,12 +58,12 @@ std::vector<SiteJob> parse_squeue(std::string_view output) {
         const auto fields = split(trim(line), '|');
         if (fields.size() < 4 || !is_digits(fields[0])) continue;
         const std::string_view reason = fields[2];
-        jobs.push_back(
-            {.site_id = std::string(fields[0]),
-             .name = std::string(fields[3]),
-             .state = slurm_job_state(fields[1], reason),
-             .words = printable(reason == "None" ? std::string(fields[1])
-                                                 : format("{} ({})", fields[1], reason))});
+        jobs.push_back({.site_id = std::string(fields[0]),
+                        .name = std::string(fields[3]),
+                        .state = slurm_job_state(fields[1], reason),
+                        .words = printable(reason == "None" ? std::string(fields[1])
+                                                            : format("{} ({})", fields[1], reason)),
+                        .asks_too_much = is_excess_reason(reason)});
     }
     return jobs;
 }
@@ -111,6 +118,7 @@ public:
             found.gpu_obstacle = format("sinfo lists no node with the resource {}", gpu_name_);
             found.gpu_type_obstacle = found.gpu_obstacle;
         }
+        found.location = site_option(cluster_options).value_or("");
         return remember(std::move(found));
     }
 
@@ -182,7 +190,7 @@ private:
     }
 
     [[nodiscard]] Words on_cluster(Words command) const {
-        if (const auto cluster = site_option("-M --clusters --cluster")) {
+        if (const auto cluster = site_option(cluster_options)) {
             command.push_back("--clusters=" + *cluster);
         }
         return command;

@@ -62,8 +62,9 @@ struct SiteFacts {
     std::string multi_node_obstacle;
     std::vector<std::string> remarks;  // one sentence each, for the user
     std::string particulars;           // encoded by, and read only by, that kind of engine
+    std::string location;              // the settings that tell this cluster from others
     DROVER_FIELDS(default_queue, queues, qos_obstacle, constraint_obstacle, gpu_obstacle,
-                  gpu_type_obstacle, multi_node_obstacle, remarks, particulars)
+                  gpu_type_obstacle, multi_node_obstacle, remarks, particulars, location)
 };
 
 // Taken from the shell in which the engine was added, so that it does not matter who started the
@@ -136,13 +137,16 @@ struct Allocation {
     bool is_draining = false;  // it takes no more tasks
     std::string shortfall;     // what it received less of than was asked
     std::int64_t used_cpu_ms = 0;
+    std::uint32_t received_cpus = 0;  // which may be more than was asked, as for a whole node
     DROVER_FIELDS(id, name, engine, shape, is_fitted, is_longest, least_task_memory_bytes, state,
                   site_id, site_words, submitted_at, started_at, ended_at, has_had_worker,
-                  has_had_task, is_draining, shortfall, used_cpu_ms)
+                  has_had_task, is_draining, shortfall, used_cpu_ms, received_cpus)
+
+    [[nodiscard]] std::uint32_t held_cpus() const { return std::max(shape.cpus, received_cpus); }
 
     [[nodiscard]] std::int64_t held_cpu_ms(TimeMs now) const {
         if (!started_at) return 0;
-        return std::max<std::int64_t>(ended_at.value_or(now) - *started_at, 0) * shape.cpus *
+        return std::max<std::int64_t>(ended_at.value_or(now) - *started_at, 0) * held_cpus() *
                shape.nodes;
     }
 };
@@ -204,6 +208,7 @@ struct SiteJob {
     std::string name;  // may be empty for one that has ended
     SiteJobState state = SiteJobState::queued;
     std::string words;
+    bool asks_too_much = false;  // if it is stuck, that is why
 };
 
 // A job that is left out is in an unknown state, never gone.

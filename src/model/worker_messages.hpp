@@ -101,7 +101,9 @@ struct WorkerHello {
     std::int32_t pid = 0;
     Machine machine;
     WorkerReport report;  // every start and end whose end was not acknowledged
-    DROVER_MESSAGE("hello", name, incarnation, is_local, pid, machine, report)
+    // Until Machine::ends_at, for a server whose clock differs from the worker's.
+    std::optional<DurationMs> time_left_ms;
+    DROVER_MESSAGE("hello", name, incarnation, is_local, pid, machine, report, time_left_ms)
 };
 
 struct SharedContext {

@@ -1,12 +1,28 @@
 // Engines coming and going, and what follows for the rest of the server.
 #include "base/codec.hpp"
 #include "base/log.hpp"
+#include "base/text.hpp"
 #include "core/allocations.hpp"
 #include "core/engine_fit.hpp"
 #include "model/engine_limits.hpp"
 #include "server/server.hpp"
 
 namespace drover::server {
+namespace {
+
+// A cluster's backlog must not fall on its login node by surprise.
+void refuse_to_strand_jobs(const core::World& world, const std::string& name) {
+    for (const auto& [other, engine] : world.engines) {
+        if ((other == name) == engine.record.is_removed) return;
+    }
+    if (const std::size_t count = core::count_waiting_jobs(world);
+        count > 0 && world.engines.contains(name)) {
+        refuse("{} would then run on this machine; hold or cancel what waits, or give --force",
+               count_of(count, "job"));
+    }
+}
+
+}  // namespace
 
 void Server::handle(PeerId id, EngineRequest request) {
     ledger_.answer_once(id, request.key, [&] {
@@ -19,6 +35,7 @@ void Server::handle(PeerId id, EngineRequest request) {
             listen_on_network();
             core::add_engine(world, std::move(request.setup));
         } else if (request.action == EngineAction::remove) {
+            if (!request.force && !settings_.get().local.cpus) refuse_to_strand_jobs(world, name);
             core::remove_engine(world, name);
         } else {
             changed = core::resume_engine(world, name);

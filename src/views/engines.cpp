@@ -43,7 +43,7 @@ Json allocation_json(const Allocation& allocation, TimeMs now) {
     json["site_id"] = words_or_null(allocation.site_id);
     json["state"] = name_of(allocation.state);
     json["nodes"] = shape.nodes;
-    json["cpus"] = shape.cpus;
+    json["cpus"] = allocation.held_cpus();
     json["memory_bytes"] = value_or_null(shape.memory_bytes);
     json["gpus"] = shape.gpus;
     json["time_s"] = shape.time_s;
@@ -78,12 +78,14 @@ Row allocation_row(const Allocation& allocation, TimeMs now) {
     if (remark.empty() && allocation.is_draining && allocation.state == AllocationState::running) {
         remark = "takes no more tasks";
     }
+    AllocationShape held = allocation.shape;
+    held.cpus = allocation.held_cpus();
     return {allocation.name,
             allocation.engine,
             allocation.site_id.empty() ? "-" : allocation.site_id,
             std::string(name_of(allocation.state)),
             format_duration(std::max<DurationMs>(now - since, 0) / ms_per_s * ms_per_s),
-            describe_shape(allocation.shape),
+            describe_shape(held),
             used_share(allocation.used_cpu_ms, allocation.held_cpu_ms(now)),
             remark};
 }

@@ -230,7 +230,8 @@ struct EngineRequest {
     std::string key;
     EngineAction action = EngineAction::add;
     EngineSetup setup;
-    DROVER_MESSAGE("engine", key, action, setup)
+    bool force = false;  // removes the last engine even if its jobs would then run here
+    DROVER_MESSAGE("engine", key, action, setup, force)
 };
 
 // Tells workers that were started by hand to end their tasks and leave.

@@ -42,7 +42,11 @@ std::optional<WorkerHello> Conduct::on_welcome(const std::string& store_uuid) {
         rewrite_journal();
     }
     has_been_welcomed_ = true;
-    return hello(state_.on_connected());
+    WorkerHello greeting = hello(state_.on_connected());
+    if (const auto deadline_ms = tenure_ ? tenure_->deadline_ms() : std::nullopt) {
+        greeting.time_left_ms = *deadline_ms - around_->steady_now_ms();
+    }
+    return greeting;
 }
 
 void Conduct::on_orders(Orders orders) {
@@ -84,7 +88,7 @@ void Conduct::release_held_ends() {
 
 void Conduct::on_signal(const std::string& name) {
     was_signalled_ = true;
-    leave(tenure_ ? tenure_->on_signal(name)
+    leave(tenure_ ? tenure_->on_signal(name, around_->steady_now_ms())
                   : Leave{{.reason = format("The task's worker got {}.", name)}});
 }
 

@@ -108,6 +108,7 @@ Discovery discover(const Vantage& vantage) {
         limit_offer(machine, format("The enclosing {} job", job.scheduler), job.cpus,
                     job.memory_bytes);
         if (job.ends_at) machine.ends_at = job.ends_at;
+        if (job.is_sites && job.cpus) found.site_counts_cpus = true;
         if (job.is_sites && (job.memory_bytes || cgroup.memory_bytes)) {
             machine.site_memory_limit_bytes = machine.hardware.memory_bytes;
         }

@@ -31,6 +31,7 @@ struct Discovery {
     std::vector<Cpu> cpus;
     Gpus gpus;
     CgroupLimits cgroup_limits;
+    bool site_counts_cpus = false;  // so all that are found are the worker's own
 };
 
 // Only reads.

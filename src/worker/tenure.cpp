@@ -16,6 +16,11 @@ constexpr DurationMs usual_farewell_ms = 5000;
 constexpr DurationMs grace_after_sites_signal_ms = 1000;
 constexpr DurationMs farewell_after_sites_signal_ms = 500;
 
+// A site's clock may have run before the worker started, as through a slow prolog. So its signal
+// in the last part of the time is taken for the end of that time.
+constexpr DurationMs max_unseen_start_ms = 600'000;
+constexpr std::int64_t unseen_start_divisor = 10;
+
 constexpr int shell_signal_base = 128;
 
 }  // namespace
@@ -28,6 +33,9 @@ Tenure::Tenure(const RemoteWorkerOptions& options, DurationMs now_ms,
     if (!options.time_s && !site_ends_in_ms) return;
     const DurationMs asked_ms = options.time_s ? *options.time_s * ms_per_s : *site_ends_in_ms;
     wind_down_ms_ = wind_down_s(asked_ms / ms_per_s) * ms_per_s;
+    if (!site_ends_in_ms) {
+        unseen_start_ms_ = std::min(asked_ms / unseen_start_divisor, max_unseen_start_ms);
+    }
     deadline_ms_ = now_ms + std::min(asked_ms, site_ends_in_ms.value_or(asked_ms)) - wind_down_ms_;
 }
 
@@ -71,13 +79,14 @@ std::optional<DurationMs> Tenure::next_review_ms(const Standing& standing) const
     return std::min(deadline_ms_.value_or(due_ms), due_ms);
 }
 
-Leave Tenure::on_signal(const std::string& name) const {
+Leave Tenure::on_signal(const std::string& name, DurationMs now_ms) const {
     if (!is_in_allocation_) {
         return {{false, format("The task's worker got {}.", name)},
                 deadline_ms_ ? grace_after_sites_signal_ms : max_grace_ms(),
                 usual_farewell_ms};
     }
-    return {{false, format("The task's allocation was ended early: its worker got {}.", name)},
+    const bool is_at_end = deadline_ms_ && now_ms >= *deadline_ms_ - unseen_start_ms_;
+    return {{is_at_end, format("The task's allocation was ended early: its worker got {}.", name)},
             grace_after_sites_signal_ms,
             farewell_after_sites_signal_ms};
 }

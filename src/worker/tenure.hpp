@@ -34,7 +34,7 @@ public:
     [[nodiscard]] std::optional<Leave> review(DurationMs now_ms, const Standing& standing) const;
     [[nodiscard]] std::optional<DurationMs> next_review_ms(const Standing& standing) const;
 
-    [[nodiscard]] Leave on_signal(const std::string& name) const;
+    [[nodiscard]] Leave on_signal(const std::string& name, DurationMs now_ms) const;
     [[nodiscard]] Leave on_dismissal() const;
 
 private:
@@ -46,6 +46,7 @@ private:
     DurationMs idle_patience_ms_;
     std::optional<DurationMs> deadline_ms_;
     DurationMs wind_down_ms_ = 0;
+    DurationMs unseen_start_ms_ = 0;
 };
 
 // A site that ends a job signals all its processes, in no set order. So an attempt that ended like

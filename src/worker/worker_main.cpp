@@ -155,6 +155,10 @@ void work_remotely(const RemoteWorkerOptions& options, std::function<void()> on_
     }
     machine.host = environment_value("SLURMD_NODENAME").value_or(machine.host);
     machine.hardware = offer_of(machine.hardware, options);
+    // A site that gives out whole nodes charges for them too.
+    if (!is_by_hand && discovery.site_counts_cpus && options.node_directory.empty()) {
+        machine.hardware.cpus = discovery.machine.hardware.cpus;
+    }
     machine.allocation = options.allocation;
     machine.node_index = options.node_index;
     if (is_by_hand) machine.max_silence_ms = options.max_silence_ms;

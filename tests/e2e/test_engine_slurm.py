@@ -247,6 +247,22 @@ def test_three_allocations_that_cannot_reach_the_server_pause_the_engine(drover,
     assert drover.finish(job)["state"] == "succeeded"
 
 
+def test_a_whole_node_is_used_and_counted(drover, site):
+    drover("engine", "add", "slurm", "--max-workers", "1", "--", "--exclusive")
+    for name in ("first", "second"):
+        drover.shell(f"echo >{name}; {drover.gate()}")
+        drover.await_line(name)
+    assert [allocation["cpus"] for allocation in engine(drover)["allocations"]] == [2]
+
+    waiting = drover.submit("--", "hostname")
+    assert "1 job would then run on this machine" in drover.refused("engine", "remove")
+    assert "another slurm cluster" in drover.refused(
+        "engine", "add", "slurm", env={"SLURM_CONF_SERVER": "login"})
+    drover("engine", "remove", "--force")
+    assert drover.finish(waiting)["granted"]["hosts"] == ["login"]
+    drover.open_gate()
+
+
 def test_without_a_site_or_an_engine(drover):
     assert "sbatch" in drover.use_dialect("slurm").refused(
         "engine", "add", "slurm", env={"PATH": drover.env["PATH"].replace(":/usr/bin:/bin", "")})

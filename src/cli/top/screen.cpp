@@ -82,7 +82,7 @@ views::Row allocation_cells(const Allocation& allocation, TimeMs now) {
     return {allocation.engine,
             allocation.site_id,
             std::string(name_of(allocation.state)),
-            std::to_string(std::uint64_t{shape.cpus} * shape.nodes),
+            std::to_string(std::uint64_t{allocation.held_cpus()} * shape.nodes),
             views::rough_duration(allocation.started_at.value_or(now) + length_ms - now),
             allocation.shortfall.empty() ? allocation.site_words : allocation.shortfall};
 }

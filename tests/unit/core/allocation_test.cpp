@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "base/error.hpp"
 #include "base/format.hpp"
 #include "core/control.hpp"
 #include "core/explain.hpp"
@@ -52,6 +53,23 @@ protected:
         }
         EXPECT_FALSE(shapes.empty());
         return shapes;
+    }
+
+    void keep_pending_if(const std::function<bool(const AllocationShape&)>& is_too_much) {
+        on_submit = [=, this](const Allocation& allocation) {
+            queue_wait_ms = [wait_ms = is_too_much(allocation.shape) ? 1000 * hour : second] {
+                return wait_ms;
+            };
+            return SiteSubmission{SiteVerdict::accepted, record(allocation)};
+        };
+        on_list = [=, this](SiteListing& listing) {
+            for (SiteJob& job : listing.jobs) {
+                job.asks_too_much = is_too_much(shape(std::stoul(job.site_id)));
+                if (job.asks_too_much && job.state == SiteJobState::queued) {
+                    job.state = SiteJobState::stuck;
+                }
+            }
+        };
     }
 
     [[nodiscard]] const EngineRecord& engine() const { return world.engines.at("site").record; }
@@ -360,6 +378,139 @@ TEST_F(Allocations, OneThatWouldPendForEverCountsAsRefused) {
     run_for(2 * minute);
     EXPECT_THAT(engine().pause_reason, HasSubstr("cannot start: its words"));
     EXPECT_EQ(count(SiteJobState::queued), 0U);
+}
+
+TEST_F(Allocations, AHiddenTimeLimitIsFoundAndRemembered) {
+    add();
+    keep_pending_if([](const AllocationShape& asked) { return asked.time_s > 1800; });
+    const JobId id = submit(tasks(4000), minute);
+    run_for(10 * minute);
+    const std::size_t tried = jobs.size();
+    run_for(2 * hour);
+    EXPECT_EQ(ended.at(id).succeeded, 4000U);
+    EXPECT_GT(jobs.size(), tried);
+    for (std::size_t later = tried; later < jobs.size(); ++later) {
+        EXPECT_EQ(shape(later).time_s, 1800);
+    }
+}
+
+TEST_F(Allocations, AJobThatAsksTooMuchFailsAlone) {
+    add();
+    keep_pending_if([](const AllocationShape& asked) { return asked.memory_bytes > gibibyte; });
+    const JobId big = submit(tasks(5, {.memory_bytes = 2 * gibibyte}), second);
+    run_for(5 * minute);
+    EXPECT_EQ(ended.at(big).failures.at(0).cause, Cause::could_not_start);
+    EXPECT_EQ(engine().failures_in_a_row, 0U);
+}
+
+TEST_F(Allocations, NoJobFailsForWhatItsEngineAsks) {
+    add({.time_s = 7200});
+    keep_pending_if([](const AllocationShape&) { return true; });
+    const JobId id = submit({.request = {.memory_bytes = gibibyte}}, second);
+    run_for(hour);
+    EXPECT_THAT(why(id), HasSubstr("is paused"));
+}
+
+TEST_F(Allocations, AQueueThatTakesNothingHoldsUpNoOther) {
+    add();
+    const auto accept = on_submit;
+    on_submit = [&](const Allocation& allocation) {
+        return allocation.shape.site.queue.empty()
+                   ? accept(allocation)
+                   : SiteSubmission{SiteVerdict::failed, "", "it is drained"};
+    };
+    const JobId stuck = submit({.site = {.queue = "long"}}, second);
+    run_for(hour);
+    const JobId other = submit({}, second);
+    run_for(30 * second);
+    EXPECT_EQ(ended.at(other).succeeded, 1U);
+    EXPECT_THAT(why(stuck), HasSubstr("it is drained"));
+}
+
+TEST_F(Allocations, TasksWithNoneGetThePlaceOfOneOfMany) {
+    add({.max_workers = 3});
+    for (const DurationMs wait_ms : {10 * hour, second}) {
+        queue_wait_ms = [=] { return wait_ms; };
+        const JobId many = submit(tasks(10'000), minute);
+        run_for(minute);
+        queue_wait_ms = [] { return second; };
+        const JobId other = submit({.site = {.queue = "long"}}, second);
+        run_for(90 * second);
+        EXPECT_EQ(ended.at(other).succeeded, 1U);
+        control(world, Control::hold, {many}, {});
+        run_for(10 * minute);
+    }
+    EXPECT_EQ(peak_live_jobs, 3U);
+}
+
+TEST_F(Allocations, TheOnlyOneGivesWayToAHigherPriorityAlone) {
+    add({.max_workers = 1});
+    submit(tasks(10'000), minute);
+    run_for(minute);
+    const JobId equal = submit({.site = {.qos = "other"}}, second);
+    run_for(10 * minute);
+    EXPECT_EQ(jobs.size(), 1U);
+    JobSpec spec{.site = {.queue = "long"}};
+    spec.priority = 1;
+    const JobId urgent = submit(spec, second);
+    run_for(90 * second);
+    EXPECT_EQ(ended.at(urgent).succeeded, 1U);
+    EXPECT_FALSE(ended.contains(equal));
+}
+
+TEST_F(Allocations, WholeNodesAreUsedCountedAndPlannedFor) {
+    add();
+    on_start = [](Machine& machine) {
+        machine.hardware.cpus = 32;
+        return true;
+    };
+    submit({}, minute);
+    run_for(10 * minute);
+    EXPECT_NEAR(static_cast<double>(engine().held_cpu_ms), 32 * 3 * minute, 32 * 3 * second);
+    const JobId id = submit(tasks(60), minute);
+    run_for(90 * second);
+    EXPECT_EQ(ended.at(id).succeeded, 60U);
+    EXPECT_EQ(jobs.size(), 3U);
+}
+
+TEST_F(Allocations, ATaskWithNoLimitKeepsOutOfAShortFittedOne) {
+    add();
+    submit({.request = {.time_limit_s = 3600}}, second);
+    run_for(30 * second);
+    const JobId id = submit({.rerun_when_lost = false}, 3 * hour);
+    run_for(4 * hour);
+    EXPECT_EQ(ended.at(id).succeeded, 1U);
+}
+
+TEST_F(Allocations, AnEngineKeepsToItsClusterWhileItHasAny) {
+    add();
+    submit({}, minute);
+    run_for(30 * second);
+    EngineSetup elsewhere = engine().setup;
+    elsewhere.facts.location = "other";
+    EXPECT_THROW(add_engine(world, elsewhere), Error);
+    run_for(hour);
+    add_engine(world, elsewhere);
+    EXPECT_EQ(engine().setup.facts.location, "other");
+}
+
+TEST_F(Allocations, ThoseThatFoundNoServerDoNotPauseTheEngine) {
+    add();
+    queue_wait_ms = [] { return minute; };
+    const JobId id = submit(tasks(5), second);
+    run_for(30 * second);
+    for (const auto& [allocation_id, allocation] : std::exchange(world.allocations, {})) {
+        restore_allocation(world, allocation.record);
+    }
+    on_start = [failures = 5](Machine&) mutable { return failures-- <= 0; };
+    run_for(10 * minute);
+    EXPECT_EQ(ended.at(id).succeeded, 5U);
+}
+
+TEST_F(Allocations, AWorkersClockDoesNotMatter) {
+    const WorkerId id =
+        worker_joined(world, {.name = "late", .machine = {.ends_at = 5}, .time_left_ms = hour});
+    EXPECT_EQ(world.workers.at(id).record.machine.ends_at, world.now + hour);
 }
 
 TEST_F(Allocations, NoListingEndsOneWhoseWorkerIsConnected) {

@@ -20,6 +20,12 @@ TEST(Tenure, EndsTasksBeforeTheEarlierOfItsTimeAndTheSites) {
     EXPECT_LT(leave.max_grace_ms.value() + leave.farewell_ms, 60'000);
 }
 
+TEST(Tenure, TheSitesSignalNearTheEndIsThatEnd) {
+    const Tenure tenure({.time_s = 3600, .allocation = "a"}, 0, {});
+    EXPECT_FALSE(tenure.on_signal("SIGTERM", hour_ms / 2).departure.at_deadline);
+    EXPECT_TRUE(tenure.on_signal("SIGTERM", hour_ms - 300'000).departure.at_deadline);
+}
+
 TEST(Tenure, InAnAllocationSilenceEndsNoTask) {
     const Tenure tenure({.allocation = "a"}, 0, {});
     EXPECT_FALSE(tenure.review(100 * hour_ms, {0, true, true}));
