@@ -62,6 +62,7 @@ class Drover:
             "TEST_ROOT": str(root),
             "ASAN_OPTIONS": f"log_path={self.reports}/asan",
             "UBSAN_OPTIONS": f"log_path={self.reports}/ubsan:print_stacktrace=1",
+            "TSAN_OPTIONS": f"log_path={self.reports}/tsan",
         }
 
     def own(self, path):

@@ -6,7 +6,7 @@
 #include "base/fd.hpp"
 #include "base/host_port.hpp"
 #include "fuzz.hpp"
-#include "web/access.hpp"
+#include "web/guard.hpp"
 #include "web/request_reader.hpp"
 #include "wire/access.hpp"
 
@@ -28,17 +28,17 @@ void read_http_request(std::string_view bytes) {
     ::send(browser_end.get(), bytes.data(), bytes.size(), MSG_DONTWAIT);
     ::shutdown(browser_end.get(), SHUT_WR);
 
-    static const web::Access access(std::string(web_token), 8642, {"login1"});
+    static const web::Guard guard(std::string(web_token), 8642, {"login1"});
     web::RequestReader reader;
     try {
         is_accepted([&] {
             expect(reader.read_head(server_end.get()), "a head that has ended is not waited for");
             const web::HttpRequest& request = reader.request();
             read_parameters(request);
-            expect(!access.may_load_page(request) || request.parameter("token") == web_token ||
+            expect(!guard.may_load_page(request) || request.parameter("token") == web_token ||
                        bytes.find(web_token) != std::string_view::npos,
                    "only the token opens a page");
-            access.check_source(request);
+            guard.check_source(request);
             expect(reader.read_body(server_end.get()), "a body that has ended is not waited for");
             expect(request.body.size() < bytes.size(), "a body has only bytes that were sent");
         });
