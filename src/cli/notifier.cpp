@@ -94,8 +94,9 @@ private:
         const auto occasion = occasion_of(event);
         if (!occasion) return false;
         const NotifySettings settings = load_settings(client_.directory()).notify;
-        const auto notice =
-            settings.command.empty() ? std::nullopt : compose(event, *occasion, settings.occasions);
+        // The file may be half saved. Whether the rest is dropped is for the server to decide.
+        if (settings.command.empty()) refuse("it is not set at the moment, so notices wait");
+        const auto notice = compose(event, *occasion, settings.occasions);
         if (notice) run_command(settings, *notice);
         return notice.has_value();
     }

@@ -14,6 +14,9 @@ namespace {
 
 constexpr DurationMs notifier_restart_pause_ms = 5000;
 
+// While an editor saves config.toml, the file is empty or missing.
+constexpr DurationMs unset_notify_patience_ms = 10'000;
+
 }  // namespace
 
 NotifierLauncher::NotifierLauncher(EventLoop& loop, Ledger& ledger, StateDirectory directory,
@@ -22,7 +25,8 @@ NotifierLauncher::NotifierLauncher(EventLoop& loop, Ledger& ledger, StateDirecto
       ledger_(&ledger),
       directory_(std::move(directory)),
       settings_(&settings),
-      pause_(loop, [this] { follow_settings(); }) {
+      pause_(loop, [this] { follow_settings(); }),
+      unset_patience_(loop, [this] { forget_place(); }) {
     pause_.start(0);  // in the first turn, where a failed write can be recovered from
 }
 
@@ -35,9 +39,20 @@ void NotifierLauncher::follow_settings() {
     if (ledger_->write_problem()) return;
     Store& store = ledger_->store();
     const bool is_set = !settings_->notify.command.empty();
-    if (is_set == store.notified_through().has_value()) return;
-    store.set_notified_through(is_set ? std::optional(latest_sequence(ledger_->world()))
-                                      : std::nullopt);
+    const bool has_place = store.notified_through().has_value();
+    if (is_set) {
+        unset_patience_.stop();
+        if (!has_place) store.set_notified_through(latest_sequence(ledger_->world()));
+    } else if (has_place && !unset_patience_.running()) {
+        unset_patience_.start(unset_notify_patience_ms);
+    }
+}
+
+void NotifierLauncher::forget_place() {
+    if (!settings_->notify.command.empty()) return;
+    if (ledger_->write_problem()) return unset_patience_.start(unset_notify_patience_ms);
+    ledger_->store().set_notified_through(std::nullopt);
+    log_line("notify: it is no longer set, so notices that waited are dropped");
 }
 
 void NotifierLauncher::plan() {

@@ -21,7 +21,7 @@ public:
     NotifierLauncher& operator=(const NotifierLauncher&) = delete;
     ~NotifierLauncher();
 
-    // Begins from now when `notify` has just been set, and forgets its place when it is unset.
+    // Begins from now when `notify` has just been set, and forgets its place if it stays unset.
     void follow_settings();
 
     // Once for each turn of the loop.
@@ -35,6 +35,7 @@ public:
 private:
     void start(std::uint64_t notified_through);
     void on_exit();
+    void forget_place();
 
     EventLoop* loop_;
     Ledger* ledger_;
@@ -44,6 +45,7 @@ private:
     Fd lifeline_;  // closes when the child exits
     std::optional<Watch> exit_watch_;
     Timer pause_;
+    Timer unset_patience_;
 };
 
 }  // namespace drover::server

@@ -81,6 +81,28 @@ def test_jobs_go_on_while_it_blocks_and_a_restart_loses_no_notice(drover, how):
     assert ids == [1, 2, 3, 4] or (how == "crash" and sorted(ids) == [1, 2, 2, 3, 4])
 
 
+def test_notices_outlast_an_empty_file_but_not_one_that_stays_so(drover):
+    notify(drover, f"echo >> {drover.work}/began; {drover.gate()}")
+    config = drover.home / "config.toml"
+    content = config.read_text()
+    for _ in range(3):
+        drover("run", "--", "true")
+    drover.await_line("began")
+    config.write_text("")
+    drover("status")
+    drover.open_gate()
+    wait_until(lambda: "notices wait" in log(drover), "the notifier to meet the empty file")
+    config.write_text(content)
+    assert [notice["id"] for notice in notices_through(drover, 3)] == [1, 2, 3]
+
+    config.write_text("")
+    drover("run", "--", "true")
+    wait_until(lambda: "no longer set" in log(drover), "the server to give up")
+    config.write_text(content)
+    drover("run", "--", "true")
+    assert [notice["id"] for notice in notices_through(drover, 5)] == [1, 2, 3, 5]
+
+
 @pytest.mark.parametrize("dialect, command, when, to", [
     ("slurm", "sbatch", ["--mail-type=BEGIN,END", "--mail-type=NONE", "--mail-type=fail"],
      "--mail-user"),
