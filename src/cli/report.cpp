@@ -30,6 +30,8 @@ public:
     }
 
     void add(const ReportRow& row) {
+        if (form_ == ReportForm::paragraphs || form_ == ReportForm::table)
+            needs_caveat_ = needs_caveat_ || views::relies_on_peak_memory(row);
         if (form_ == ReportForm::paragraphs) {
             text_ += (count_ == 0 ? "" : "\n") + views::report_paragraph(row);
         } else if (form_ == ReportForm::table) {
@@ -47,6 +49,7 @@ public:
             return print("No job ran in that period; --since TIME or --all looks further back.\n");
         if (form_ == ReportForm::json) text_ += count_ == 0 ? "[]\n" : "\n]\n";
         if (form_ == ReportForm::table) text_ += "\n" + views::report_totals(total);
+        if (needs_caveat_) text_ += views::sampled_peak_caveat;
         flush();
     }
 
@@ -55,6 +58,7 @@ private:
 
     ReportForm form_;
     std::size_t count_ = 0;
+    bool needs_caveat_ = false;
     views::Table table_;
     std::string text_;
 };
@@ -73,7 +77,8 @@ public:
     void add_period(const JobFilter& filter, std::optional<TimeMs> until) {
         client_.for_each_job(filter, [&](const JobInfo& job) {
             const auto& ended_at = job.progress.ended_at;
-            if (job.progress.attempts == 0 || (until && (!ended_at || *ended_at >= *until))) return;
+            if (job.progress.attempts == 0 && job.counts.failed == 0) return;
+            if (until && (!ended_at || *ended_at >= *until)) return;
             try {
                 add_job(job);
             } catch (const Error& error) {
@@ -101,7 +106,7 @@ private:
             // Most jobs have one attempt, which came with them.
             if (job.progress.attempts == 1 && job.latest && job.latest->result)
                 return visit(*job.latest);
-            client_.for_each_ended_attempt(job.id, visit);
+            if (job.progress.attempts > 0) client_.for_each_ended_attempt(job.id, visit);
         });
     }
 

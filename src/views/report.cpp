@@ -106,7 +106,10 @@ std::string report_paragraph(const ReportRow& row) {
     const UsageTally& usage = row.usage;
     const std::string subject = format("{} {} ({})", row.target->task ? "Task" : "Job",
                                        format_target(*row.target), printable(row.name));
-    if (usage.attempts == 0) return subject + " has no attempt that has ended.\n";
+    if (usage.attempts == 0) {
+        return subject + (row.counts.failed > 0 ? " failed without running.\n"
+                                                : " has no attempt that has ended.\n");
+    }
     const BetterOptions options = better_options(row);
     Table table("  ");
     table.add({"memory", "peak " + peak_memory_text(row) +
@@ -117,6 +120,10 @@ std::string report_paragraph(const ReportRow& row) {
     return format("{}: {} of {} succeeded{}.\n{} used {}.\n{}", subject, row.counts.succeeded,
                   count_of(row.counts.total(), "task"), row.counts.unfinished > 0 ? " so far" : "",
                   count_of(usage.attempts, "attempt"), cpu_time_text(usage), table.take_text());
+}
+
+bool relies_on_peak_memory(const ReportRow& row) {
+    return !better_options(row).memory.empty() && !row.usage.memory_bytes.is_short();
 }
 
 Row report_header(bool by_job) {

@@ -56,7 +56,11 @@ struct Fit {
 // report_fit.cpp
 Fit fitting_request(const ReportRow& row);
 
+inline constexpr std::string_view sampled_peak_caveat =
+    "Peak memory is sampled: a task of several processes may briefly have needed more.\n";
+
 // report.cpp
+bool relies_on_peak_memory(const ReportRow& row);  // in its advice, which then needs the caveat
 std::string report_paragraph(const ReportRow& row);
 Row report_header(bool by_job);
 Row report_cells(const ReportRow& row);

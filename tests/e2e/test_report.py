@@ -18,6 +18,7 @@ def test_it_gives_the_request_that_would_have_fitted(release_drover):
     text = drover("report", job).stdout
     assert re.search(r"peak 1[45]\d(\.\d)? MiB of 8 GiB; --mem 256M would do", text), text
     assert "of 4 kept busy; --cpus 1 would do" in text and "of 2h; --time 1m would do" in text
+    assert "Peak memory is sampled" in text and "is sampled" in drover("report").stdout
     [row] = drover.json("report", job)
     assert row["used"]["peak_memory_bytes"] == drover.show(job)["used"]["peak_memory_bytes"]
     assert drover.json("report", f"{job}.1")[0]["would_fit"]["memory_bytes"] == 128 * MIB
@@ -25,7 +26,7 @@ def test_it_gives_the_request_that_would_have_fitted(release_drover):
     fitted = drover.submit(*row["would_fit"]["options"].split(), "--", "python3", "-c",
                            "x = b'x' * (140 << 20)")
     assert drover.finish(fitted)["state"] == "succeeded"
-    assert "would do" not in drover("report", fitted).stdout
+    assert not re.search("would do|is sampled", drover("report", fitted).stdout)
 
 
 def test_an_array_is_read_across_pages_with_its_retries(release_drover):
@@ -55,6 +56,16 @@ def test_a_period_has_a_row_for_each_name_and_request(drover):
     assert "must come before" in drover.refused("report", "--since", "1h", "--until", "2h")
     assert "either job ids or --all" in drover.refused("report", "--all", 1)
     assert "no job 9" in drover.refused("report", 9)
+
+
+def test_a_period_counts_jobs_that_failed_without_running(drover):
+    parent = drover.shell("false")
+    child = drover.shell("true", "--after", parent, "--array", "1-3")
+    drover.finish(child)
+    assert [(row["id"], row["attempts"], row["tasks"]["failed"])
+            for row in drover.json("report", "--by", "job")] == [(parent, 1, 1), (child, 0, 3)]
+    assert "2 jobs with 4 tasks, of which 4 failed" in drover("report").stdout
+    assert "failed without running" in drover("report", child).stdout
 
 
 def test_csv_holds_no_formula(drover):
