@@ -13,12 +13,14 @@
 #include "base/files.hpp"
 #include "base/random.hpp"
 #include "base/text.hpp"
+#include "wire/digest.hpp"
 
 namespace drover::web {
 namespace {
 
 constexpr std::size_t min_token_bytes = 24;
 constexpr std::size_t max_token_bytes = 256;
+constexpr int cookie_lifetime_s = 365 * 24 * 3600;
 
 // How long it takes does not tell how much of a guess was right.
 bool is_same_secret(std::string_view guess, std::string_view secret) {
@@ -74,7 +76,7 @@ std::string token_from_file(const std::string& path) {
 
 Guard::Guard(std::string token, std::uint16_t port, std::vector<std::string> host_names)
     : token_(std::move(token)),
-      cookie_(format("drover_page_{}={}", port, random_token())),
+      cookie_(format("drover_page_{}={}", port, sha256_of("drover page " + token_))),
       host_names_(std::move(host_names)) {
     host_names_.emplace_back("localhost");
     for (std::string& name : host_names_) name = name_in_host_header(name);
@@ -108,8 +110,14 @@ bool Guard::may_load_page(const HttpRequest& request) const {
     return has_token(request) || is_same_secret(request.parameter("token").value_or(""), token_);
 }
 
+bool Guard::links_wrong_token(const HttpRequest& request) const {
+    const auto linked = request.parameter("token");
+    return linked && !is_same_secret(*linked, token_);
+}
+
 std::string Guard::cookie_header() const {
-    return format("Set-Cookie: {}; Path=/; HttpOnly; SameSite=Lax\r\n", cookie_);
+    return format("Set-Cookie: {}; Max-Age={}; Path=/; HttpOnly; SameSite=Lax\r\n", cookie_,
+                  cookie_lifetime_s);
 }
 
 }  // namespace drover::web

@@ -2,8 +2,8 @@
 // can make their browser send requests there.
 //
 // The API takes the token in the Authorization header only. A browser sends cookies to every port
-// of a host, and so to other users' servers: the cookie is another secret, which opens only the
-// page's own files.
+// of a host, and so to other users' servers: the cookie is a hash of the token, which opens only
+// the page's own files, and does so for as long as the token holds.
 #pragma once
 
 #include <string>
@@ -26,6 +26,7 @@ public:
 
     [[nodiscard]] bool has_token(const HttpRequest& request) const;
     [[nodiscard]] bool may_load_page(const HttpRequest& request) const;
+    [[nodiscard]] bool links_wrong_token(const HttpRequest& request) const;
 
     [[nodiscard]] const std::string& token() const { return token_; }
     [[nodiscard]] std::string cookie_header() const;

@@ -24,6 +24,7 @@ inline constexpr std::size_t max_streams_at_once = 32;
 enum class Status : std::uint16_t {
     ok = 200,
     created = 201,
+    see_other = 303,
     bad_request = 400,
     unauthorized = 401,
     forbidden = 403,

@@ -1,6 +1,5 @@
 #include "web/http_server.hpp"
 
-#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -21,11 +20,8 @@ constexpr DurationMs reap_interval_ms = 1000;
 // read.
 constexpr int accepts_per_turn = 16;
 
-void make_writes_patient(int socket) {
-    const timeval patience{.tv_sec = write_patience_ms / ms_per_s};
+void send_without_delay(int socket) {
     const int on = 1;
-    ::fcntl(socket, F_SETFL, 0);
-    ::setsockopt(socket, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
     ::setsockopt(socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
 }
 
@@ -142,7 +138,7 @@ void HttpServer::hand_over(Arrival& arrival) {
 
 void HttpServer::serve(Exchange& exchange) const {
     const int socket = exchange.socket.get();
-    make_writes_patient(socket);
+    send_without_delay(socket);
     Responder responder(socket);
     try {
         await_body(*exchange.reader, socket);

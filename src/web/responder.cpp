@@ -1,14 +1,15 @@
 #include "web/responder.hpp"
 
 #include <poll.h>
+#include <sys/socket.h>
 
 #include <array>
 #include <ctime>
 
 #include <nlohmann/json.hpp>
 
+#include "base/clock.hpp"
 #include "base/error.hpp"
-#include "base/fd.hpp"
 
 namespace drover::web {
 namespace {
@@ -30,6 +31,8 @@ std::string_view reason_phrase(Status status) {
             return "OK";
         case Status::created:
             return "Created";
+        case Status::see_other:
+            return "See Other";
         case Status::bad_request:
             return "Bad Request";
         case Status::unauthorized:
@@ -85,11 +88,35 @@ std::string response_head(Status status, std::string_view type, std::string_view
                   type, guarding_headers, headers);
 }
 
+// False once the client has gone, or has taken nothing for write_patience_ms.
+bool send_patiently(int socket, std::string_view bytes) {
+    // A full socket counts as writable only once much of it has drained, so it is tried anyway.
+    constexpr int retry_interval_ms = 1000;
+    DurationMs progress_at_ms = steady_clock_ms();
+    while (!bytes.empty()) {
+        const ssize_t count =
+            ::send(socket, bytes.data(), bytes.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+        if (count > 0) {
+            bytes.remove_prefix(static_cast<std::size_t>(count));
+            progress_at_ms = steady_clock_ms();
+            continue;
+        }
+        if (errno != EAGAIN && errno != EINTR) return false;
+        if (steady_clock_ms() - progress_at_ms >= write_patience_ms) return false;
+        pollfd writable{socket, POLLOUT, 0};
+        ::poll(&writable, 1, retry_interval_ms);
+    }
+    return true;
+}
+
 }  // namespace
 
 void Responder::write(std::string_view bytes) {
     has_begun_ = true;
-    if (!write_all(socket_, bytes)) fail_system("cannot write to the client");
+    if (send_patiently(socket_, bytes)) return;
+    // So that require_client() fails too, on whichever thread feeds this response.
+    ::shutdown(socket_, SHUT_RDWR);
+    fail(ErrorKind::system, "the client has hung up, or stopped reading");
 }
 
 void Responder::send(Status status, std::string_view type, std::string_view body,

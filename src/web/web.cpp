@@ -63,8 +63,13 @@ void respond(const Guard& guard, Api& api, const HttpRequest& request, Responder
         find_asset(request.path == "/api/v1/openapi.json" ? "/openapi.json" : request.path);
     if (asset == nullptr) return api.serve(request, responder);
     if (request.method != "GET") throw wrong_method("GET");
+    const bool is_page = asset->name == "index.html";
+    // The page would store the token of an old link in place of a good one.
+    if (is_page && guard.links_wrong_token(request)) {
+        return responder.send(Status::see_other, plain_text_type, "", "Location: ./\r\n");
+    }
     responder.send(Status::ok, content_type_of(asset->name), asset->content,
-                   request.path == "/" ? guard.cookie_header() : "");
+                   is_page ? guard.cookie_header() : "");
 }
 
 }  // namespace

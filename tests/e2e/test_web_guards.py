@@ -1,5 +1,7 @@
 """On a shared machine, `drover web` is its owner's alone."""
 
+import http.client
+import os
 import re
 import socket
 import stat
@@ -60,6 +62,16 @@ def test_the_cookie_that_other_ports_see_opens_only_the_pages_files(web):
     web.error(401, f"status?token={web.token}", headers=NO_TOKEN)
 
 
+def test_the_cookie_lasts_as_long_as_the_token(drover):
+    with serving(drover, "--token-file", "token") as first:
+        given = first.request(f"/?token={first.token}", headers=NO_TOKEN).headers["Set-Cookie"]
+    assert int(re.search(r"; Max-Age=(\d+)", given)[1]) > 30 * 24 * 3600
+    with_cookie = {**NO_TOKEN, "Cookie": given.partition(";")[0]}
+    for options, status in [(["--token-file", "token"], 200), ([], 401)]:
+        with serving(drover, "--listen", f"127.0.0.1:{first.port}", *options) as later:
+            assert later.request("/", headers=with_cookie).status == status
+
+
 def test_host_and_origin_are_checked(drover, web):
     for host in ("localhost:9999", "[::1]:80", "proxy.example", socket.gethostname()):
         web.call("status", headers={"Host": host, "Origin": f"http://{host.lower()}"})
@@ -98,6 +110,19 @@ def test_idle_connections_and_streams_do_not_shut_the_owner_out(drover, web):
         assert "32 streams" in web.error(503, "events")
         web.get("status")
     wait_until(lambda: web.request("/api/v1/events").status == 200, "the streams to be let go")
+
+
+def test_a_reader_that_stalls_is_dropped(drover, web):
+    def thread_count():
+        return len(os.listdir(f"/proc/{web.process.pid}/task"))
+
+    idle_count = thread_count()
+    job = drover.shell("head -c 50000000 /dev/zero; sleep 600")
+    with web.open(f"/api/v1/jobs/{job}/logs?follow=true") as stalled:
+        assert thread_count() > idle_count
+        wait_until(lambda: thread_count() == idle_count, "the reader to be dropped", timeout_s=100)
+        with pytest.raises(http.client.IncompleteRead):
+            stalled.read()
 
 
 def test_it_stops_with_streams_open(drover):

@@ -3,7 +3,7 @@
 const TOKEN_KEY = "drover-token";
 
 // Storage belongs to one port, which a cookie does not. The address is cleaned, so that the token
-// is not in bookmarks or screenshots.
+// is not in bookmarks or screenshots. The server lets no wrong token get this far.
 const linkedToken = new URLSearchParams(location.search).get("token");
 if (linkedToken) {
   localStorage.setItem(TOKEN_KEY, linkedToken);
