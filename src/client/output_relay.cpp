@@ -73,7 +73,8 @@ void look_again_for(const std::string& path) {
 
 // Repeats `copy` on a thread of its own while `block` runs, less often while it finds nothing new.
 // If a sink is closed, the process gets SIGPIPE, as it would have had it written there itself.
-void copy_while(const std::function<bool()>& copy, const std::function<void()>& block) {
+void copy_while(const std::function<bool()>& copy, const std::function<void()>& block,
+                const std::function<void()>& on_failure) {
     std::exception_ptr failure;
     {
         const std::jthread copier([&](const std::stop_token& stop) {
@@ -88,6 +89,7 @@ void copy_while(const std::function<bool()>& copy, const std::function<void()>& 
             } catch (const Error& error) {
                 failure = std::current_exception();
                 if (error.error_number() == EPIPE) ::kill(::getpid(), SIGPIPE);
+                if (on_failure) on_failure();
             }
         });
         block();
@@ -137,7 +139,7 @@ private:
         if (!ran_elsewhere(attempt)) {
             return copy_while(
                 [&] { return copy_all_new_bytes(tails_, {.changed_since = changed_since()}); },
-                [&] { client_->wait({.targets = {target}}); });
+                [&] { client_->wait({.targets = {target}}); }, options_->on_failure);
         }
         Pipe following = make_pipe();
         Client asker = client_->sibling();
@@ -158,10 +160,13 @@ private:
                 return false;
             }
         };
-        copy_while(copy, [&] {
-            const Fd closed_at_the_end = std::move(following.writer);
-            client_->wait({.targets = {target}});
-        });
+        copy_while(
+            copy,
+            [&] {
+                const Fd closed_at_the_end = std::move(following.writer);
+                client_->wait({.targets = {target}});
+            },
+            options_->on_failure);
     }
 
     // From the task's own machine if its worker is still there, and otherwise from this one.

@@ -55,6 +55,9 @@ struct RelayOptions {
     std::optional<std::uint64_t> tail_bytes;  // of each file, only this much of what is there now
     // Gets a sentence, for a file that is on another machine whose worker is not there.
     std::function<void(const std::string&)> on_out_of_reach;
+    // Called on another thread when following fails. The failure itself is thrown only once the
+    // task has ended, unless the caller interrupts its client.
+    std::function<void()> on_failure;
 };
 
 // For one task, or each task of the job in turn.

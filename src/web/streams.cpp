@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <future>
 
 #include <nlohmann/json.hpp>
@@ -17,7 +18,7 @@ namespace {
 
 constexpr std::size_t log_chunk_bytes = 64 * kibibyte;
 
-// A stream that has nothing to say sends a comment this often, or proxies would drop it.
+// A stream that has nothing to say repeats its place this often, or proxies would drop it.
 constexpr DurationMs event_heartbeat_ms = 15 * ms_per_s;
 
 // Lets a burst gather into one page, instead of taking a turn of the server for each event.
@@ -46,6 +47,13 @@ bool send_from_pipe(Fd reader, Responder& responder) {
     }
 }
 
+// A stream that has begun can only break off, so what is wrong already is found out first.
+void check_readable(Client& client, const Target& target, RelayOptions options) {
+    options.follow = false;
+    options.tail_bytes = 0;
+    relay_output(client, target, options);
+}
+
 EventsRequest events_request(const HttpRequest& request) {
     EventsRequest wanted{.after = request.number("after", 0, max_whole_number),
                          .job = request.number("job", 1, max_whole_number),
@@ -69,7 +77,11 @@ std::string event_messages(const EventPage& page, bool tells_of_missed) {
         text += format("id: {}\ndata: {}\n\n", event.sequence,
                        views::json_text(views::event_json(event)));
     }
-    return text.empty() ? ":\n\n" : text;
+    // An id with no data is no event, but tells a client that reconnects where to go on.
+    if (page.events.empty() || page.events.back().sequence != page.through) {
+        text += format("id: {}\n\n", page.through);
+    }
+    return text;
 }
 
 }  // namespace
@@ -103,12 +115,22 @@ void get_logs(const Call& call) {
     std::string absence;
     options.on_missing_file = [&](const std::string& path) { absence = path + " is not there"; };
     options.on_out_of_reach = [&](const std::string& sentence) { absence = sentence; };
-    call.pool.use_briefly([&](Client& client) { client.show(call.target); });
+    std::atomic<bool> has_failed = false;
+    options.on_failure = [&] { has_failed = true; };
+    call.pool.use_briefly([&](Client& client) {
+        const JobDetails details = client.show(call.target);
+        const bool is_one_task = details.task || !details.job.spec.is_array();
+        if (options.follow && is_one_task) check_readable(client, call.target, options);
+    });
     if (options.follow) call.responder.begin_stream(plain_text_type);
 
+    const auto require_both_ends = [&] {
+        call.responder.require_client();
+        if (has_failed) fail(ErrorKind::system, "the output cannot be followed");
+    };
     auto relay = std::async(std::launch::async, [&] {
         const Fd writer = std::move(pipe.writer);
-        call.pool.use_while([&] { call.responder.require_client(); },
+        call.pool.use_while(require_both_ends,
                             [&](Client& client) { relay_output(client, call.target, options); });
     });
     const bool any = send_from_pipe(std::move(pipe.reader), call.responder);

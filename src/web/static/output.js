@@ -54,10 +54,10 @@ export class OutputCard {
     this.#read(`jobs/${target}/logs?tail_bytes=${KEPT_BYTES}&follow=${!isOver}`, reading.signal)
       .catch((error) => {
         if (reading.signal.aborted) return;
-        // Anything but a verdict on the file is tried again at the next refresh.
         const isVerdict = error instanceof ApiError && [404, 500].includes(error.status);
         if (isVerdict) [this.#text, this.#problem] = ["", error.message];
-        else this.rest();
+        // All is tried again at the next refresh, but a verdict on the file of a task that is over.
+        if (!isVerdict || !isOver) this.rest();
       })
       .finally(this.#shell.draw);
   }
@@ -73,6 +73,7 @@ export class OutputCard {
    */
   async #read(path, signal) {
     const reader = (await request(path, { signal })).body?.getReader();
+    this.#problem = "";
     const decoder = new TextDecoder();
     let text = "";
     for (let bytes = 0; reader && !signal.aborted;) {
@@ -81,7 +82,6 @@ export class OutputCard {
       text = (text + decoder.decode(value, { stream: value !== undefined })).slice(-KEPT_BYTES);
       this.#isCut = bytes >= KEPT_BYTES;
       this.#text = readable(this.#isCut ? text.slice(text.slice(0, -1).indexOf("\n") + 1) : text);
-      this.#problem = "";
       this.#isFollowing &&= value !== undefined;
       if (!value) return;
       if (bytes > MAX_STREAM_BYTES) return this.rest();
@@ -95,7 +95,7 @@ export class OutputCard {
     const aside = [
       whose,
       this.#isCut && h("span", {}, `the last ${format.size(KEPT_BYTES)}`),
-      this.#isFollowing && h("span.legend.running", {}, "following"),
+      this.#isFollowing && !this.#problem && h("span.legend.running", {}, "following"),
     ];
     if (this.#problem) {
       return card("Output", aside, empty("The output cannot be read", format.printable(this.#problem)));

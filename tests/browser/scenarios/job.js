@@ -31,6 +31,10 @@ export default async function ({ page, link, shell, card, button, shows }) {
   await shows(card("Output"), /following.*task 9 begins/);
   await shell("touch gate");
   await shows(card("Output"), "and goes on");
+  await shell("chmod 0 drover-2.9.out");
+  await shows(card("Output"), /cannot be read.*Permission denied/);
+  await shell("chmod 600 drover-2.9.out");
+  await shows(card("Output"), /following.*and goes on/s);
 
   await page.goBack();
   const map = page.getByRole("application");
