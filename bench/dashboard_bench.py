@@ -31,6 +31,7 @@ SEARCHES = {
     "a common name": "search=sample",
     "a name that only the oldest has": "search=needle",
     "a state that none is in": "state=failed",
+    "those with failures, of which there are none": "with_failures=true",
 }
 
 

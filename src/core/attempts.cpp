@@ -168,13 +168,6 @@ void count_end(JobProgress& progress, const Outcome& outcome, TaskIndex index) {
     }
 }
 
-void count_usage(JobProgress& progress, const Usage& usage) {
-    ++progress.attempts;
-    progress.wall_us += usage.wall_us;
-    progress.cpu_us += usage.cpu_us();
-    progress.peak_memory_bytes = std::max(progress.peak_memory_bytes, usage.peak_memory_bytes);
-}
-
 }  // namespace
 
 void assign(World& world, const QueuePlace& place, Worker& worker, bool ahead) {
@@ -249,7 +242,7 @@ void end_attempt(World& world, AttemptId id, AttemptResult result) {
             outcome.cause.reset();
         }
         const bool is_cut_short = settle_with_allocation(world, attempt, result);
-        count_usage(job.progress, result.usage);
+        job.progress.count_attempt(result);
         if (const auto history = plan_rerun(world, *job.policy, attempt, outcome, is_cut_short)) {
             job.progress.add_pending({IndexSet::of(attempt.index), *history, attempt.holding});
         } else {

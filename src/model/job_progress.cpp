@@ -7,6 +7,10 @@ namespace {
 
 constexpr std::size_t max_failure_examples = 5;
 
+// Up to this much between two tasks is the cost of dispatch. More is a hold, or a wait in the
+// queue.
+constexpr DurationMs max_dispatch_gap_ms = 250;
+
 // Only for `exit` and `signal` is the code the cause; otherwise it is how the task took its kill.
 // Codes and signals are few, so the number of groups is bounded.
 FailureGroup failure_kind(const Outcome& outcome) {
@@ -28,6 +32,27 @@ auto find_failure_group(std::vector<FailureGroup>& groups, const FailureGroup& k
 State JobProgress::final_state() const {
     if (cancelled > 0 && (cancel_requested || failed == 0)) return State::cancelled;
     return failed > 0 ? State::failed : State::succeeded;
+}
+
+std::optional<TimeMs> JobProgress::failed_at() const {
+    if (failed == 0) return std::nullopt;
+    if (stranded.empty() && last_attempt_failed_at != 0) return last_attempt_failed_at;
+    return ended_at.value_or(started_at.value_or(submitted_at));
+}
+
+void JobProgress::count_attempt(const AttemptResult& result) {
+    const Usage& usage = result.usage;
+    const DurationMs longest_ms = std::max<DurationMs>(usage.wall_us / us_per_ms, 0) +
+                                  (attempts > 0 ? max_dispatch_gap_ms : 0);
+    ++attempts;
+    wall_us += usage.wall_us;
+    cpu_us += usage.cpu_us();
+    peak_memory_bytes = std::max(peak_memory_bytes, usage.peak_memory_bytes);
+    if (result.ended_at > last_attempt_ended_at) {
+        active_ms += std::min(result.ended_at - last_attempt_ended_at, longest_ms);
+        last_attempt_ended_at = result.ended_at;
+    }
+    if (result.outcome.state == State::failed) last_attempt_failed_at = result.ended_at;
 }
 
 void JobProgress::add_pending(const TaskGroup& group) {

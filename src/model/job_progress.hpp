@@ -56,6 +56,9 @@ struct JobProgress {
     std::int64_t wall_us = 0;
     std::int64_t cpu_us = 0;
     std::uint64_t peak_memory_bytes = 0;
+    TimeMs last_attempt_ended_at = 0;
+    TimeMs last_attempt_failed_at = 0;
+    DurationMs active_ms = 0;  // on the clock, without the pauses in which nothing ran
 
     bool refused_by_site = false;    // the stranded tasks failed for that, as the last note says
     std::vector<std::string> notes;  // from the scheduler
@@ -63,7 +66,7 @@ struct JobProgress {
     DROVER_FIELDS(submitted_at, started_at, ended_at, pending, stranded, cancelled_unrun, succeeded,
                   failed, cancelled, failures, awaits_dependencies, failed_dependency,
                   cancel_requested, suspended, attempts, wall_us, cpu_us, peak_memory_bytes,
-                  refused_by_site, notes)
+                  refused_by_site, notes, last_attempt_ended_at, last_attempt_failed_at, active_ms)
 
     // For a job that has ended.
     [[nodiscard]] State final_state() const;
@@ -72,7 +75,11 @@ struct JobProgress {
         return refused_by_site ? Cause::could_not_start : Cause::dependency;
     }
 
+    // Of its latest failure, while any task counts as failed.
+    [[nodiscard]] std::optional<TimeMs> failed_at() const;
+
     void add_pending(const TaskGroup& group);
+    void count_attempt(const AttemptResult& result);
     void count_failure(const Outcome& outcome, TaskIndex index, std::uint64_t count = 1);
     void uncount_failure(const Outcome& outcome, TaskIndex index, std::uint64_t count = 1);
 };

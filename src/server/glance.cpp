@@ -8,8 +8,6 @@
 namespace drover::server {
 namespace {
 
-using JobEnds = std::vector<std::pair<JobId, State>>;
-
 std::set<JobId> jobs_on_workers(const core::World& world) {
     std::set<JobId> ids;
     for (const auto& [id, attempt] : world.attempts) {
@@ -19,7 +17,8 @@ std::set<JobId> jobs_on_workers(const core::World& world) {
 }
 
 std::vector<JobId> ids_in_window(const core::World& world, const std::set<JobId>& active,
-                                 const JobEnds& ends, std::uint64_t first_row, std::size_t rows) {
+                                 const std::vector<JobId>& ends, std::uint64_t first_row,
+                                 std::size_t rows) {
     std::vector<JobId> ids;
     std::uint64_t row = 0;
     const auto pass = [&](JobId id) {
@@ -30,20 +29,7 @@ std::vector<JobId> ids_in_window(const core::World& world, const std::set<JobId>
     for (auto job = world.jobs.begin(); row < world.jobs.size() && ids.size() < rows; ++job) {
         if (!active.contains(job->first)) pass(job->first);
     }
-    for (const auto& [id, state] : ends) pass(id);
-    return ids;
-}
-
-std::vector<JobId> ids_with_failures(const core::World& world, const std::set<JobId>& active,
-                                     const JobEnds& ends) {
-    std::vector<JobId> ids;
-    for (const JobId id : active) {
-        if (ids.size() < max_glance_failures && world.jobs.at(id).progress.failed > 0)
-            ids.push_back(id);
-    }
-    for (const auto& [id, state] : ends) {
-        if (ids.size() < max_glance_failures && state == State::failed) ids.push_back(id);
-    }
+    for (const JobId id : ends) pass(id);
     return ids;
 }
 
@@ -66,14 +52,16 @@ std::vector<JobInfo> describe_briefly(Ledger& ledger, const Waits& waits,
 
 Glance glance_at_jobs(Ledger& ledger, const Waits& waits, const GlanceRequest& request) {
     const core::World& world = ledger.world();
-    const JobEnds ends = ledger.store().latest_ends(max_glance_ended_jobs);
+    const std::vector<JobId> ends = ledger.store().last_jobs_to_end(max_glance_ended_jobs);
     const std::set<JobId> active = jobs_on_workers(world);
     Glance glance{.row_count = world.jobs.size() + ends.size()};
     const auto rows = std::min<std::uint64_t>({request.rows, max_glance_rows, glance.row_count});
     glance.first_row = std::min(request.first_row, glance.row_count - rows);
     glance.jobs =
         describe_briefly(ledger, waits, ids_in_window(world, active, ends, glance.first_row, rows));
-    glance.failures = describe_briefly(ledger, waits, ids_with_failures(world, active, ends));
+    glance.failures =
+        describe_briefly(ledger, waits, ledger.store().last_jobs_to_fail(max_glance_failures));
+    std::erase_if(glance.failures, [](const JobInfo& job) { return job.progress.failed == 0; });
     return glance;
 }
 

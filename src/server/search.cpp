@@ -22,7 +22,9 @@ public:
 
     SearchResult run() {
         if (request_->with_failures) {
-            walk_jobs_with_failures();
+            store_->scan_jobs_with_failures(before_, [this](JobId id, const JobProgress& progress) {
+                return judge(id, progress.failed > 0 && passes(id));
+            });
         } else if (wants_only([](State state) { return state == State::running; })) {
             walk_jobs_with_attempts();
         } else if (wants_only([](State state) { return !is_final(state); })) {
@@ -40,14 +42,6 @@ public:
     }
 
 private:
-    void walk_jobs_with_failures() {
-        for (auto id = store_->last_job_with_failed_attempt(before_); id;
-             id = store_->last_job_with_failed_attempt(*id)) {
-            const auto progress = store_->find_progress(*id);
-            if (!judge(*id, progress && progress->failed > 0 && passes(*id))) return;
-        }
-    }
-
     void walk_jobs_with_attempts() {
         std::set<JobId, std::greater<>> ids;
         for (const auto& [id, attempt] : world_->attempts) {

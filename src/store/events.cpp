@@ -18,6 +18,12 @@ std::vector<Event> read_events(Rows rows) {
     return events;
 }
 
+std::vector<JobId> read_job_ids(Rows rows) {
+    std::vector<JobId> ids;
+    while (rows.next()) ids.push_back(rows.natural(0));
+    return ids;
+}
+
 }  // namespace
 
 std::vector<Event> Store::latest_events(JobId job, std::size_t limit) {
@@ -59,14 +65,18 @@ std::vector<Attempt> Store::attempts_after(JobId job, TaskIndex task, std::uint3
                         job, task, number, limit));
 }
 
-std::vector<std::pair<JobId, State>> Store::latest_ends(std::size_t limit) {
-    Rows rows = database_.query(
-        "SELECT job, end_state FROM progress INDEXED BY progress_by_end "
-        "WHERE ended_at IS NOT NULL ORDER BY ended_at DESC, job DESC LIMIT ?",
-        limit);
-    std::vector<std::pair<JobId, State>> ends;
-    while (rows.next()) ends.emplace_back(rows.natural(0), static_cast<State>(rows.integer(1)));
-    return ends;
+std::vector<JobId> Store::last_jobs_to_end(std::size_t limit) {
+    return read_job_ids(
+        database_.query("SELECT job FROM progress INDEXED BY progress_by_end "
+                        "WHERE ended_at IS NOT NULL ORDER BY ended_at DESC, job DESC LIMIT ?",
+                        limit));
+}
+
+std::vector<JobId> Store::last_jobs_to_fail(std::size_t limit) {
+    return read_job_ids(
+        database_.query("SELECT job FROM progress INDEXED BY progress_by_failure "
+                        "WHERE failed_at IS NOT NULL ORDER BY failed_at DESC, job DESC LIMIT ?",
+                        limit));
 }
 
 }  // namespace drover

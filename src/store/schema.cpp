@@ -83,6 +83,15 @@ constexpr auto migration_scripts = std::to_array<std::string_view>({R"(
     CREATE TABLE activity (
         step_ms INTEGER, start INTEGER, activity_step BLOB NOT NULL, PRIMARY KEY (step_ms, start))
         WITHOUT ROWID;
+)",
+                                                                    R"(
+    -- Set while a job has a failed task, so only those jobs pay for the indexes. For the rows that
+    -- are there already it is a guess, which readers check: 5 is succeeded, and 6 failed.
+    ALTER TABLE progress ADD COLUMN failed_at INTEGER;
+    UPDATE progress SET failed_at = coalesce(ended_at, 0) WHERE end_state = 6
+        OR (end_state IS NOT 5 AND job IN (SELECT job FROM ended_attempts WHERE failed));
+    CREATE INDEX progress_by_failure ON progress (failed_at) WHERE failed_at IS NOT NULL;
+    CREATE INDEX progress_with_failures ON progress (job) WHERE failed_at IS NOT NULL;
 )"});
 
 // The claim on the server's role is what rules out a second writer. SQLite's lock is a second guard

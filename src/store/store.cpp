@@ -41,8 +41,8 @@ void Store::checkpoint() {
 
 void write_progress(Database& database, JobId id, const JobProgress& progress) {
     const auto end = progress.ended_at ? std::optional(progress.final_state()) : std::nullopt;
-    database.execute("INSERT OR REPLACE INTO progress VALUES (?, ?, ?, ?)", id, progress.ended_at,
-                     end, encode(progress));
+    database.execute("INSERT OR REPLACE INTO progress VALUES (?, ?, ?, ?, ?)", id,
+                     progress.ended_at, end, encode(progress), progress.failed_at());
 }
 
 void write_ended_attempt(Database& database, const Attempt& attempt) {

@@ -82,14 +82,16 @@ public:
     void set_notified_through(std::optional<std::uint64_t> sequence);
     std::vector<Attempt> attempts_after(JobId job, TaskIndex task, std::uint32_t number,
                                         std::size_t limit);
-    std::vector<std::pair<JobId, State>> latest_ends(std::size_t limit);  // the newest first
+    std::vector<JobId> last_jobs_to_end(std::size_t limit);   // the newest first
+    std::vector<JobId> last_jobs_to_fail(std::size_t limit);  // in any of their tasks
 
     // surveys.cpp. A scan goes downwards from just below `before`, while its visitor returns true.
     std::optional<std::string> job_name(JobId id);
     void scan_names(JobId before, const std::function<bool(JobId, std::string_view)>& visit);
     void scan_end_states(JobId before,
                          const std::function<bool(JobId, std::optional<State>)>& visit);
-    std::optional<JobId> last_job_with_failed_attempt(JobId before);
+    void scan_jobs_with_failures(JobId before,
+                                 const std::function<bool(JobId, const JobProgress&)>& visit);
     // How each task's last ended attempt did.
     void scan_task_ends(JobId job, std::uint64_t before,
                         const std::function<bool(TaskIndex, State)>& visit);

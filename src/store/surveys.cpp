@@ -60,13 +60,14 @@ void Store::scan_end_states(JobId before,
     }
 }
 
-std::optional<JobId> Store::last_job_with_failed_attempt(JobId before) {
+void Store::scan_jobs_with_failures(JobId before,
+                                    const std::function<bool(JobId, const JobProgress&)>& visit) {
     Rows rows = database_.query(
-        "SELECT job FROM ended_attempts INDEXED BY failed_attempts WHERE failed AND job < ? "
-        "ORDER BY job DESC LIMIT 1",
+        "SELECT job, job_progress FROM progress INDEXED BY progress_with_failures "
+        "WHERE failed_at IS NOT NULL AND job < ? ORDER BY job DESC",
         before);
-    if (!rows.next()) return std::nullopt;
-    return rows.natural(0);
+    while (rows.next() && visit(rows.natural(0), decode_column<JobProgress>(rows, 1))) {
+    }
 }
 
 void Store::scan_task_ends(JobId job, std::uint64_t before,

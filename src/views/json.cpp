@@ -6,6 +6,7 @@
 #include "base/process.hpp"
 #include "base/text.hpp"
 #include "model/placeholders.hpp"
+#include "views/time_left.hpp"
 #include "views/timeline.hpp"
 #include "views/why.hpp"
 
@@ -173,6 +174,9 @@ Json summary_json(const Summary& summary) {
     json["started_at"] = time_json(summary.started_at);
     json["ended_at"] = time_json(summary.ended_at);
     add_submission(json, summary);
+    json["failed_at"] = time_json(summary.failed_at);
+    const auto left_ms = summary.is_whole_array ? estimate_time_left(job) : std::nullopt;
+    json["time_left_s"] = left_ms ? Json((*left_ms + ms_per_s - 1) / ms_per_s) : Json();
     return json;
 }
 

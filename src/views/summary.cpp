@@ -55,7 +55,8 @@ Summary summarize(const JobInfo& job) {
                     .counts = job.counts,
                     .latest = job.latest ? &*job.latest : nullptr,
                     .started_at = job.progress.started_at,
-                    .ended_at = job.progress.ended_at};
+                    .ended_at = job.progress.ended_at,
+                    .failed_at = job.progress.failed_at()};
     if (summary.is_whole_array) {
         take_from_whole_array(summary);
     } else {
@@ -78,6 +79,9 @@ Summary summarize(const JobInfo& job, const TaskInfo& task) {
     if (task.latest) summary.started_at = task.latest->started_at;
     if (is_final(task.state) && task.latest && task.latest->result) {
         summary.ended_at = task.latest->result->ended_at;
+    }
+    if (task.state == State::failed) {
+        summary.failed_at = summary.ended_at ? summary.ended_at : job.progress.failed_at();
     }
     return summary;
 }

@@ -27,6 +27,7 @@ struct Summary {
     const Attempt* latest = nullptr;  // for an array, a sample
     std::optional<TimeMs> started_at;
     std::optional<TimeMs> ended_at;
+    std::optional<TimeMs> failed_at;
     std::optional<Usage> usage;  // of the last attempt; for an array, sums and the highest peak
     std::string_view line;
 };

@@ -20,25 +20,33 @@ double ratio_of(std::uint64_t part, std::uint64_t whole) {
     return static_cast<double>(part) / static_cast<double>(whole);
 }
 
+std::uint64_t held_task_count(const JobProgress& progress) {
+    std::uint64_t count = 0;
+    for (const TaskGroup& group : progress.pending) count += group.held ? group.tasks.size() : 0;
+    return count;
+}
+
 }  // namespace
 
-std::optional<DurationMs> estimate_time_left(const JobInfo& job, TimeMs now) {
+std::optional<DurationMs> estimate_time_left(const JobInfo& job) {
     const JobProgress& progress = job.progress;
     const TaskCounts& counts = job.counts;
-    const std::uint64_t ran = counts.succeeded + counts.failed;
-    if (ran == 0 || progress.attempts == 0 || !progress.started_at) return std::nullopt;
+    if (counts.succeeded + counts.failed == 0 || progress.attempts == 0) return std::nullopt;
+    const std::uint64_t held = held_task_count(progress);
+    if (held > 0 && held + counts.running >= counts.unfinished) return std::nullopt;
+    const std::uint64_t to_go = counts.unfinished - held;
     const DurationMs mean_ms =
         progress.wall_us / us_per_ms / static_cast<std::int64_t>(progress.attempts);
     // Very short tasks go at the pace of dispatch, and are seldom caught running.
     if (mean_ms < ms_per_s && (job.state == State::running || job.state == State::queued))
-        return scale_duration(now - *progress.started_at, ratio_of(counts.unfinished, ran));
+        return scale_duration(progress.active_ms, ratio_of(to_go, progress.attempts));
     if (job.state != State::running || counts.running == 0) return std::nullopt;
     // Those that run are taken to be half done.
-    return scale_duration(mean_ms, ratio_of(counts.unfinished, counts.running) - 0.5);
+    return scale_duration(mean_ms, ratio_of(to_go, counts.running) - 0.5);
 }
 
 std::string time_left_text(const JobInfo& job, TimeMs now) {
-    if (const auto estimate = estimate_time_left(job, now)) return "~" + rough_duration(*estimate);
+    if (const auto estimate = estimate_time_left(job)) return "~" + rough_duration(*estimate);
     if (job.spec.is_array() || job.state != State::running || !job.latest) return "";
     const auto limit_s = job.latest->request.time_limit_s;
     if (!limit_s) return "";
@@ -53,8 +61,10 @@ std::string rough_duration(DurationMs duration) {
     return format_duration(std::max(duration / unit_ms * unit_ms, ms_per_s));
 }
 
-void Drain::observe(std::uint64_t unfinished_tasks, DurationMs steady_now) {
-    if (unfinished_tasks > last_.tasks) first_ = {unfinished_tasks, steady_now};
+void Drain::observe(std::uint64_t unfinished_tasks, std::uint64_t running_tasks,
+                    DurationMs steady_now) {
+    const bool stands_still = running_tasks == 0 && unfinished_tasks == last_.tasks;
+    if (unfinished_tasks > last_.tasks || stands_still) first_ = {unfinished_tasks, steady_now};
     last_ = {unfinished_tasks, steady_now};
 }
 

@@ -25,6 +25,7 @@ constexpr auto routes = std::to_array<Route>({
     {"GET", "/api/v1/status", get_status},
     {"GET", "/api/v1/activity", get_activity, "window"},
     {"GET", "/api/v1/events", get_events, "after job follow", true},
+    {"GET", "/api/v1/failures", get_failures},
     {"GET", "/api/v1/jobs", get_jobs, "search state with_failures before limit"},
     {"POST", "/api/v1/jobs", post_jobs},
     {"GET", "/api/v1/jobs/{id}", get_job},

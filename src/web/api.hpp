@@ -29,6 +29,7 @@ struct Call {
 // jobs.cpp
 void get_status(const Call& call);
 void get_jobs(const Call& call);
+void get_failures(const Call& call);
 void post_jobs(const Call& call);
 void get_job(const Call& call);
 void get_tasks(const Call& call);

@@ -1,5 +1,6 @@
 // Submitting, listing, showing and controlling jobs.
 #include <algorithm>
+#include <map>
 
 #include <nlohmann/json.hpp>
 
@@ -30,6 +31,19 @@ SearchResult search(Client& client, SearchRequest request) {
         request.limit -= static_cast<std::uint32_t>(part.ids.size());
     } while (all.next_before && request.limit > 0 && steady_clock_ms() < deadline_ms);
     return all;
+}
+
+views::Json summaries_in_order(Client& client, const std::vector<JobId>& ids) {
+    views::Json jobs = views::Json::array();
+    if (ids.empty()) return jobs;
+    std::map<JobId, views::Json> found;
+    client.for_each_job({.ids = ids}, [&](const JobInfo& job) {
+        found[job.id] = views::summary_json(views::summarize(job));
+    });
+    for (const JobId id : ids) {
+        if (found.contains(id)) jobs.push_back(std::move(found[id]));
+    }
+    return jobs;
 }
 
 std::string json_lines_in(const HttpRequest& request) {
@@ -68,16 +82,20 @@ void get_jobs(const Call& call) {
     }
     call.answer([&](Client& client) {
         const SearchResult found = search(client, wanted);
-        views::Json jobs = views::Json::array();
-        if (!found.ids.empty()) {
-            client.for_each_job({.ids = found.ids}, [&](const JobInfo& job) {
-                jobs.push_back(views::summary_json(views::summarize(job)));
-            });
-        }
-        std::reverse(jobs.begin(), jobs.end());
         views::Json page;
-        page["jobs"] = std::move(jobs);
+        page["jobs"] = summaries_in_order(client, found.ids);
         page["next_before"] = found.next_before ? views::Json(*found.next_before) : views::Json();
+        return page;
+    });
+}
+
+void get_failures(const Call& call) {
+    call.answer([](Client& client) {
+        const Glance glance = client.glance({});
+        std::vector<JobId> ids(glance.failures.size());
+        std::ranges::transform(glance.failures, ids.begin(), &JobInfo::id);
+        views::Json page;
+        page["jobs"] = summaries_in_order(client, ids);
         return page;
     });
 }

@@ -37,6 +37,8 @@ export interface Job extends Ending {
   submitted_at: string;
   started_at: string | null;
   ended_at: string | null;
+  failed_at: string | null;
+  time_left_s: number | null;
   command: string[];
   script: boolean;
   line: string | null;

@@ -64,7 +64,7 @@ struct Glance {
     std::vector<JobInfo> jobs;
     std::uint64_t first_row = 0;
     std::uint64_t row_count = 0;
-    std::vector<JobInfo> failures;  // running arrays with failed tasks, then the latest that failed
+    std::vector<JobInfo> failures;  // jobs with a failed task, the latest failure first
     DROVER_MESSAGE("glance_reply", jobs, first_row, row_count, failures)
 };
 

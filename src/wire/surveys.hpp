@@ -23,7 +23,7 @@ struct SearchRequest {
     using Reply = SearchResult;
     std::string text;  // a part of the name, in any case
     std::vector<State> states;
-    bool with_failures = false;  // a task has run and failed, though the job may go on
+    bool with_failures = false;  // a task has failed, though the job may go on
     std::optional<JobId> before;
     std::uint32_t limit = 1;
     DROVER_MESSAGE("search", text, states, with_failures, before, limit)

@@ -143,3 +143,14 @@ def test_without_a_terminal_it_prints_one_screenful(drover):
     text = drover("top").stdout
     assert "300 jobs unfinished" in text and "\x1b" not in text
     assert 20 < text.count("  held") < 40
+
+
+def test_failures_stay_through_many_later_ends_and_a_hold(drover):
+    drover.finish(drover.shell("exit 3", "--name", "old"))
+    array = drover.shell("exit 9", "--name", "paused", "--array", "1-2", "--hold")
+    drover("release", f"{array}.1")
+    drover.finish(f"{array}.1")
+    submit_held(drover, 1001)
+    drover("cancel", *range(array + 1, array + 1002))
+    failures = drover("top").stdout.split("RECENT FAILURES")[1]
+    assert re.search(r"paused .* ago +exit 9: 1 task.*\n.* old .* code 3", failures), failures

@@ -1,5 +1,6 @@
 """The HTTP API and the metrics."""
 
+import http.client
 import json
 import re
 from collections import Counter
@@ -161,6 +162,33 @@ def test_search_filters_and_pages(drover, web):
     assert ids_in(web, f"limit=3&before={good}") == [4, 3, 2]
 
 
+def test_failures_are_in_the_order_of_their_time_and_need_not_have_run(drover, web):
+    late, early, child = submit(web, {"command": ["false"], "hold": True},
+                                {"name": "early", "command": ["false"]}, {"after": ["early"]})
+    drover("wait", early, child, status=1)
+    drover("release", late)
+    failed = drover.finish(late)
+    assert failed["failed_at"] == failed["attempt_history"][0]["ended_at"]
+    assert [job["id"] for job in web.get("failures")["jobs"]] == [late, child, early]
+    assert ids_in(web, "with_failures=true") == [child, early, late]
+
+    mended = drover.shell("[ -e mended ]")
+    drover.finish(mended)
+    drover.write("mended", "")
+    drover("retry", mended)
+    assert drover.finish(mended)["failed_at"] is None
+    assert [job["id"] for job in web.get("failures")["jobs"]] == [late, child, early]
+
+
+def test_time_left_is_of_the_tasks_that_can_run(drover, web):
+    job = drover.shell(f"[ {{index}} = 1 ] || {drover.gate()}", "--array", "1-9%1")
+    drover.await_state(f"{job}.2", "running")
+    assert web.get(f"jobs/{job}")["time_left_s"] > 0
+    drover("hold", job)
+    wait_until(lambda: web.get(f"jobs/{job}")["time_left_s"] is None, "the estimate to go")
+    assert drover.show(job)["state"] == "running"
+
+
 def test_a_search_goes_through_a_history_that_takes_many_turns(release_drover):
     with serving(release_drover) as web:
         submit(web, {"name": "needle", "hold": True}, *[{"name": "hay", "hold": True}] * 30_000)
@@ -253,6 +281,27 @@ def test_streams_are_live_and_ride_out_a_restart(drover, web):
     printed = [json.loads(line) for line in drover("events").stdout.splitlines()]
     with web.open("/api/v1/events?after=0", headers={"Last-Event-ID": "1"}) as events:
         assert [event for _, event in iter(lambda: next_event(events), None)] == printed[1:]
+
+
+def test_a_stream_with_no_event_yet_can_be_resumed(drover, web):
+    drover.shell("true", "--hold")
+    with web.open("/api/v1/events?follow=true") as events:
+        name, place = events.readline().decode().split()
+    assert name == "id:"
+    missed = drover.shell("true", "--hold")
+    with web.open("/api/v1/events?follow=true", headers={"Last-Event-ID": place}) as events:
+        _, event = next_event(events)
+    assert (event["id"], event["event"]) == (missed, "submitted")
+
+
+def test_following_a_log_that_cannot_be_read_fails_while_the_job_runs(drover, web):
+    job = drover.shell("echo first; sleep 600")
+    with web.open(f"/api/v1/jobs/{job}/logs?follow=true") as logs:
+        assert logs.readline() == b"first\n"
+        (drover.work / f"drover-{job}.out").chmod(0)
+        with pytest.raises(http.client.IncompleteRead):
+            logs.read()
+    assert "Permission denied" in web.error(500, f"jobs/{job}/logs?follow=true")
 
 
 def test_a_stopped_server_is_reported_and_stays_stopped(drover, web):

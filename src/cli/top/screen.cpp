@@ -141,9 +141,9 @@ Lines failure_lines(const Scene& scene, Size size) {
     views::Table table;
     for (const JobInfo& job : scene.glance.failures) {
         if (table.size() == size.rows / rows_per_side_row) break;
-        const auto ended_at = job.progress.ended_at;
+        const TimeMs failed_at = job.progress.failed_at().value_or(scene.updated_at);
         table.add({std::to_string(job.id), name_cell(job, size),
-                   ended_at ? views::rough_duration(scene.updated_at - *ended_at) + " ago" : "",
+                   views::rough_duration(scene.updated_at - failed_at) + " ago",
                    failure_words(job)});
     }
     return side_section(section_lines("RECENT FAILURES\n" + table.take_text()), size);

@@ -45,7 +45,8 @@ std::uint64_t moved_place(Key key, std::uint64_t place, std::uint64_t page, std:
 
 void refresh_overview(Client& client, Scene& scene, std::uint64_t first_row, Size size) {
     scene.status = client.status();
-    scene.drain.observe(scene.status.unfinished_tasks, steady_clock_ms());
+    scene.drain.observe(scene.status.unfinished_tasks, scene.status.running_tasks,
+                        steady_clock_ms());
     const auto fitting_rows = [&] { return static_cast<std::uint32_t>(job_rows(scene, size)); };
     const std::uint32_t rows = fitting_rows();
     scene.glance = client.glance({first_row, rows});

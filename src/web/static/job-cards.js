@@ -3,7 +3,7 @@
 /** @import { Details } from "../types.js" */
 import { h } from "./dom.js";
 import * as format from "./format.js";
-import { allTasks, elapsedSeconds, finishedTasks, isWholeArray, secondsLeft } from "./job-facts.js";
+import { allTasks, elapsedSeconds, finishedTasks, isWholeArray } from "./job-facts.js";
 import { badge, card, sentence, table, tile } from "./parts.js";
 
 /** @param {Details} job */
@@ -23,7 +23,7 @@ export function jobTiles(job) {
   const { wall_s, cpu_s, peak_memory_bytes: peak } = job.used;
   const { requested } = job.attempt_history.at(-1) ?? job;
   const elapsed = elapsedSeconds(job);
-  const left = secondsLeft(job);
+  const left = job.time_left_s;
   const waited = job.started_at
     ? (Date.parse(job.started_at) - Date.parse(job.submitted_at)) / 1000
     : null;

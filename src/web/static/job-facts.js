@@ -29,11 +29,3 @@ export function elapsedSeconds({ started_at, ended_at }) {
   if (!started_at) return null;
   return ended_at ? (Date.parse(ended_at) - Date.parse(started_at)) / 1000 : secondsSince(started_at);
 }
-
-/** At an array's pace so far. @param {Job} job */
-export function secondsLeft(job) {
-  const ran = job.tasks.succeeded + job.tasks.failed;
-  const elapsed = elapsedSeconds(job);
-  if (job.state !== "running" || ran === 0 || elapsed === null) return null;
-  return Math.ceil((job.tasks.unfinished * elapsed) / ran);
-}

@@ -3,7 +3,7 @@ import { activityCharts } from "./activity-charts.js";
 import { get } from "./api.js";
 import { h } from "./dom.js";
 import * as format from "./format.js";
-import { elapsedSeconds, isFinal, isWholeArray, secondsLeft } from "./job-facts.js";
+import { elapsedSeconds, isFinal, isWholeArray } from "./job-facts.js";
 import { allocationsCard, workersCard } from "./machines.js";
 import { card, choice, empty, jobLink, meter, progress, relativeTime, sentence, table, tile } from "./parts.js";
 
@@ -45,7 +45,7 @@ function tiles({ workers, running_tasks, unfinished_tasks, unfinished_jobs }, { 
 
 /** @param {Job} job */
 function timing(job) {
-  const left = secondsLeft(job);
+  const left = job.time_left_s;
   return left === null
     ? `for ${format.duration(Math.round(elapsedSeconds(job) ?? 0))}`
     : `${format.duration(left)} left`;
@@ -73,13 +73,13 @@ function runningCard(jobs) {
 function failuresCard(jobs) {
   return card("Recent failures", h("a", { href: "#/jobs?state=failures" }, "All failures"), jobs.length === 0
     ? empty("Nothing has failed")
-    : table(["Job", "Cause", "Tasks>", "Ended>"], jobs.map((job) => ({
+    : table(["Job", "Cause", "Tasks>", "When>"], jobs.map((job) => ({
       key: job.id,
       cells: [
         jobLink(job),
         h("span.cause", {}, ("failures" in job ? job.failures.slice(0, 2) : [job]).map(format.failure).join(", ")),
         format.count(job.tasks.failed),
-        job.ended_at ? relativeTime(job.ended_at) : "not yet",
+        job.failed_at && relativeTime(job.failed_at),
       ],
     }))));
 }
@@ -123,12 +123,12 @@ export function overviewPage(query, shell) {
     section: "overview",
     title: () => "Overview",
     async load(signal) {
-      /** @type {[Status, Activity, JobPage, JobPage]} */
+      /** @type {[Status, Activity, JobPage, {jobs: Job[]}]} */
       const [status, activity, running, failing] = await Promise.all([
         get("status", signal),
         get(`activity?window=${span}`, signal),
         get(`jobs?state=running&limit=${ROWS}`, signal),
-        get(`jobs?with_failures=true&limit=${ROWS}`, signal),
+        get("failures", signal),
       ]);
       // A listing gives a cause only for a job that has failed as a whole.
       const failed = await Promise.all(failing.jobs.map((job) =>

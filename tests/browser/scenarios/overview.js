@@ -10,12 +10,15 @@ export default async function ({ page, link, shell, card, tile, button, shows })
   await shows(card("Running jobs"), "Nothing is running");
   await shows(card("Recent failures"), "Nothing has failed");
   assert.equal(page.url(), home);
+  await page.goto(`${home}?token=of-an-earlier-start#/jobs`);
+  await shows(card("Jobs"), "No jobs yet");
+  await page.goto(home);
   await page.reload();
 
   await shell(`drover submit --name sweep --array 1-9%1 --cpus 2 --mem 1G -- sh -c \
     'case {index} in 2) exit 7;; 5) until [ -e gate ]; do sleep 0.1; done;; esac'`);
   await shows(card("Running jobs"), /sweep.*4 \/ 9/);
-  await shows(card("Recent failures"), /sweep.*exit 7/);
+  await shows(card("Recent failures"), /sweep.*exit 7.*(ago|now)/);
   await shows(tile("Not started"), /^4$/);
   await shows(card("Tasks finished"), /failed 1.*succeeded 3/);
   await shows(card("Workers"), /busy.* \/ 2 \/ 4.* \/ 1 GiB \//);

@@ -77,6 +77,19 @@ TEST_F(StoreTest, UpgradesThroughEachLaterMigrationOrNotAtAll) {
     EXPECT_EQ(read_file(path) + read_file(path + "-wal"), before);
 }
 
+TEST_F(StoreTest, AnUpgradeFindsTheFailuresThatWereThere) {
+    {
+        Database old = open_store_database(path, store_migrations().first(3));
+        const char* const add = "INSERT INTO progress VALUES (?, ?, ?, '')";
+        old.execute(add, 1, 30, State::failed);
+        old.execute(add, 2, 20, State::cancelled);
+        old.execute(add, 3, 40, State::succeeded);
+        old.execute(add, 4, 50, State::cancelled);
+        old.execute("INSERT INTO ended_attempts VALUES (2, 0, 1, 1, ''), (3, 0, 1, 1, '')");
+    }
+    EXPECT_THAT(Store(path).last_jobs_to_fail(5), testing::ElementsAre(1, 2));
+}
+
 TEST_F(StoreTest, FindsEveryLineAcrossChunks) {
     NewJob job{.spec = {.has_lines = true}};
     const auto line = [](TaskIndex index) {

@@ -66,12 +66,42 @@ TEST(TimeLeft, LongTasksGoByTheirMeanAndNotByTheWaitBetween) {
     EXPECT_EQ(time_left_text(job, 1'000'000'000), "");
 }
 
-TEST(TimeLeft, NewWorkRestartsTheMeasurement) {
+TEST(TimeLeft, ShortTasksGoByTheirPaceWithoutThePauses) {
+    JobInfo job{.progress = {.started_at = 0},
+                .state = State::running,
+                .counts = {.succeeded = 2000, .unfinished = 6000}};
+    constexpr DurationMs pause_ms = 3600 * ms_per_s;
+    for (TimeMs task = 1; task <= 2000; ++task) {
+        job.progress.count_attempt(
+            {.ended_at = (task * 10) + (task > 1000 ? pause_ms : 0), .usage = {.wall_us = 2000}});
+    }
+    EXPECT_EQ(time_left_text(job, 2 * pause_ms), "~1m");
+    // A retry takes its tasks out of those that have ended.
+    job.counts = {.succeeded = 10, .unfinished = 6000};
+    EXPECT_EQ(time_left_text(job, 2 * pause_ms), "~1m");
+}
+
+TEST(TimeLeft, HeldTasksAreLeftOut) {
+    JobInfo job{.progress = {.pending = {{.tasks = IndexSet::of(9), .held = true}},
+                             .attempts = 1,
+                             .wall_us = 60 * us_per_s},
+                .state = State::running,
+                .counts = {.succeeded = 1, .unfinished = 3, .running = 1}};
+    EXPECT_EQ(estimate_time_left(job), 90 * ms_per_s);
+    job.counts.unfinished = 2;
+    EXPECT_FALSE(estimate_time_left(job));
+}
+
+TEST(TimeLeft, NewWorkOrAPauseRestartsTheMeasurement) {
     Drain drain;
-    drain.observe(1000, 0);
-    drain.observe(900, 10'000);
+    drain.observe(1000, 1, 0);
+    drain.observe(900, 0, 10'000);
     EXPECT_EQ(drain.time_left(), 90'000);
-    drain.observe(2000, 11'000);
+    drain.observe(900, 0, 500'000);
+    EXPECT_FALSE(drain.time_left());
+    drain.observe(800, 1, 510'000);
+    EXPECT_EQ(drain.time_left(), 80'000);
+    drain.observe(2000, 1, 511'000);
     EXPECT_FALSE(drain.time_left());
 }
 
