@@ -16,7 +16,7 @@ namespace {
 constexpr std::string_view web_token = "secret-token";
 
 void read_parameters(const web::HttpRequest& request) {
-    is_accepted([&] { request.flag("follow"); });
+    is_accepted([&] { static_cast<void>(request.flag("follow")); });
     is_accepted([&] { expect(request.number("limit", 1, 100) <= 100U, "a number is in range"); });
 }
 
