@@ -40,6 +40,7 @@ inline constexpr Fault clock_jump{"the clock jumps", 30};
 
 // On a worker.
 inline constexpr Fault failed_journal{"a write to the journal fails", 20};
+inline constexpr Fault wrong_clock{"a node's clock is wrong", 150};
 inline constexpr Fault killed_shepherd{"a shepherd is killed", 30};
 inline constexpr Fault expired_allocation{"an allocation expires under a task"};
 inline constexpr Fault silent_worker{"a silent worker is written off"};
@@ -77,6 +78,7 @@ inline constexpr std::array all{&crash_before_commit,
                                 &preempted_allocation,
                                 &clock_jump,
                                 &failed_journal,
+                                &wrong_clock,
                                 &killed_shepherd,
                                 &expired_allocation,
                                 &silent_worker,

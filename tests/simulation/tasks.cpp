@@ -63,7 +63,7 @@ void Tasks::end_after(DurationMs delay_ms, AttemptId id) {
         stage_->trace("attempt {} exits: {}", id, name_of(process.outcome.state));
         judge_->on_exit(id, process.outcome.state == State::succeeded);
         const std::int64_t wall_us = (stage_->now_ms() - process.started_at_ms) * us_per_ms;
-        on_ended_({id, {process.outcome, stage_->wall_now(), {.wall_us = wall_us}}});
+        on_ended_({id, {.outcome = process.outcome, .usage = {.wall_us = wall_us}}});
     });
 }
 

@@ -10,6 +10,13 @@ constexpr DurationMs first_contact_ms = 20'000;
 constexpr DurationMs max_cut_ms = 120'000;
 constexpr DurationMs max_unnoticed_cut_ms = 50'000;
 constexpr DurationMs journal_retry_ms = 1000;
+constexpr DurationMs max_clock_error_ms = 600'000;
+
+DurationMs draw_clock_error_ms(Stage& stage) {
+    if (!stage.strikes(fault::wrong_clock)) return 0;
+    const DurationMs size_ms = stage.chance.up_to(max_clock_error_ms);
+    return stage.chance.one_in(2) ? size_ms : -size_ms;
+}
 
 std::vector<worker::Cpu> numbered_cpus(std::uint32_t count) {
     std::vector<worker::Cpu> cpus(count);
@@ -30,6 +37,7 @@ Worker::Worker(Stage& stage, Server& server, Judge& judge, WorkerPlan plan)
       server_(&server),
       judge_(&judge),
       plan_(std::move(plan)),
+      clock_error_ms_(plan_.disk == nullptr ? draw_clock_error_ms(stage) : 0),
       tenure_(plan_tenure()),
       conduct_(*this, {.name = plan_.name, .is_local = !tenure_, .machine = plan_.machine},
                numbered_cpus(plan_.machine.hardware.cpus), plan_.machine.hardware, tenure_),
@@ -47,7 +55,8 @@ std::optional<worker::Tenure> Worker::plan_tenure() {
     if (plan_.disk != nullptr) return std::nullopt;
     const worker::Tenure tenure(plan_.options, stage_->now_ms(), std::nullopt);
     if (const auto deadline_ms = tenure.deadline_ms()) {
-        plan_.machine.ends_at = stage_->wall_now() + *deadline_ms - stage_->now_ms();
+        plan_.machine.ends_at =
+            stage_->wall_now() + clock_error_ms_ + *deadline_ms - stage_->now_ms();
     }
     plan_.machine.allocation = plan_.options.allocation;
     plan_.machine.node_index = plan_.options.node_index;
@@ -107,6 +116,7 @@ void Worker::on_close() {
 
 void Worker::on_task_ended(AttemptEnded ended) {
     if (is_alive_) {
+        ended.result.ended_at = wall_now();
         conduct_.on_attempt_over(std::move(ended));
         turn();
     } else if (tasks_.empty()) {

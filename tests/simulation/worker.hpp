@@ -47,7 +47,7 @@ private:
     void exit(std::optional<WorkerHello> last_words);
 
     DurationMs steady_now_ms() override { return stage_->now_ms(); }
-    TimeMs wall_now() override { return stage_->wall_now(); }
+    TimeMs wall_now() override { return stage_->wall_now() + clock_error_ms_; }
     void wake_by(std::optional<DurationMs> deadline_ms) override;
     std::string new_incarnation() override;
     void send(const WorkerReport& report) override;
@@ -65,6 +65,7 @@ private:
     Server* server_;
     Judge* judge_;
     WorkerPlan plan_;
+    DurationMs clock_error_ms_;
     std::optional<worker::Tenure> tenure_;
     worker::Conduct conduct_;
     Tasks tasks_;
