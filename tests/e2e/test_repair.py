@@ -66,6 +66,7 @@ def test_a_sound_store_is_left_alone(drover):
     drover("server", "start")
     assert "drover server stop" in drover.refused("doctor", "--repair")
     drover("server", "stop")
+    wait_until(lambda: not drover.processes(), "the worker to leave")
     names = set(os.listdir(drover.home))
     inode = (drover.home / "store.db").stat().st_ino
     assert drover("doctor", "--repair").stdout.startswith("The store is sound")
