@@ -120,14 +120,15 @@ export function jobPage(target, shell) {
       if (!data) return null;
       const { job, graph, map, samples } = data;
       const attempts = job.attempt_history;
+      const neverRan = isFinal(job) && job.attempts === 0;
       return [
         heading(data),
         whyCard(job),
-        jobTiles(job),
+        !neverRan && jobTiles(job),
         map && mapCard.view(job, map),
         h("div.pairs", { key: "plots" },
           samples && plots.view(job, samples), attempts.length > 0 && attemptPlots(attempts)),
-        output.view(map && h("a", { href: jobAddress(`${id}.${example}`) }, `of task ${example}`)),
+        !neverRan && output.view(map && h("a", { href: jobAddress(`${id}.${example}`) }, `of task ${example}`)),
         attemptsCard(job),
         dependencyCard(graph, job.id),
         h("div.pairs", { key: "facts" }, timelineCard(job), submissionCard(job)),

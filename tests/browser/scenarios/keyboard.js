@@ -57,6 +57,7 @@ export default async function ({ page, link, shell, card, button, shows }) {
   await pressButton("Cancel");
   await pressButton("Cancel job 48");
   await shows(state, "cancelled");
+  assert.equal(await card("Output").count(), 0);
 
   await page.goBack();
   await rowCountIs(12);
