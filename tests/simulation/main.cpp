@@ -114,5 +114,6 @@ int main(int count, char** words) {
 #ifndef __SANITIZE_ADDRESS__
     std::signal(SIGSEGV, on_fatal_signal);
 #endif
-    return (count == 2 ? tell_story(*first) : run_seeds(*first, *last)) ? 0 : 1;
+    const bool has_passed = count == 2 ? tell_story(*first) : run_seeds(*first, *last);
+    return has_passed ? 0 : 1;
 }

@@ -9,7 +9,7 @@
 namespace drover::simulation {
 namespace {
 
-constexpr DurationMs max_calm_ms = 3 * 3600 * ms_per_s;
+constexpr DurationMs max_run_ms = 3 * (3600 * ms_per_s);
 constexpr std::uint64_t max_steps = 500'000;
 constexpr DurationMs mending_interval_ms = 5000;
 constexpr DurationMs max_clock_jump_ms = 1800 * ms_per_s;
@@ -57,8 +57,7 @@ public:
         Users users(stage_, server_, judge_, engines_);
         plan_storm(users);
         for (std::uint64_t steps = 0; !is_over(users); ++steps) {
-            const bool goes_on =
-                stage_.step() && steps < max_steps && stage_.now_ms() < max_calm_ms;
+            const bool goes_on = stage_.step() && steps < max_steps && stage_.now_ms() < max_run_ms;
             if (!goes_on)
                 throw Violation("once the faults stop, every job ends: " + describe_rest());
             if (!stage_.is_calm && stage_.chance.one_in(steps_between_mischief)) do_mischief();
