@@ -1,0 +1,39 @@
+"""The fenced blocks of README.md and docs/."""
+
+import re
+import textwrap
+from dataclasses import dataclass
+from pathlib import Path
+
+REPOSITORY = Path(__file__).resolve().parents[2]
+FENCED = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Block:
+    page: str
+    line: int
+    language: str
+    text: str
+
+    def __str__(self):
+        return f"{self.page}:{self.line}"
+
+
+def blocks_in(page, text):
+    found = [Block(page, text.count("\n", 0, match.start()) + 1, match[1],
+                   textwrap.dedent(match[2])) for match in FENCED.finditer(text)]
+    assert 2 * len(found) == len(re.findall(r"^ *(```|~~~)", text, re.MULTILINE)), page
+    return found
+
+
+PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
+BLOCKS = [block for path in PAGES
+          for block in blocks_in(str(path.relative_to(REPOSITORY)), path.read_text())]
+
+
+def headings(path):
+    """As a link names them."""
+    prose = FENCED.sub("", path.read_text())
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-")
+            for title in re.findall(r"^#+ (.*)", prose, re.MULTILINE)}
