@@ -9,8 +9,9 @@
 namespace drover::cli {
 namespace {
 
-constexpr auto fixed_options = std::to_array<std::string_view>(
-    {"--hold", "--array", "--each-line", "--after", "--after-any", "--after-failure"});
+constexpr auto fixed_options =
+    std::to_array<std::string_view>({"--hold", "--array", "--each-line", "--after", "--after-any",
+                                     "--after-failure", "--output-log"});
 
 int alter(const Invocation& invocation) {
     const std::vector<Target> targets = invocation.targets();

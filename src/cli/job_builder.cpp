@@ -7,6 +7,7 @@
 #include "base/clock.hpp"
 #include "base/codec.hpp"
 #include "base/files.hpp"
+#include "base/random.hpp"
 #include "cli/output.hpp"
 #include "client/submitter.hpp"
 #include "dialects/foreign_script.hpp"
@@ -15,6 +16,8 @@
 namespace drover::cli {
 
 namespace {
+
+constexpr std::size_t output_log_tag_digits = 12;
 
 // People who come from sbatch expect them to apply.
 bool has_unread_directives(const JobSpec& spec) {
@@ -68,6 +71,11 @@ NewJob JobBuilder::build(native::Recipe recipe, std::optional<Context>& changed_
     draft.job.spec.command = std::move(recipe.command);
     if (const std::string file = draft.lines_file; !file.empty()) {
         native::apply_lines(draft, read_named_file(file, max_lines_file_bytes), display_name(file));
+    }
+    if (!draft.job.spec.output_log.empty()) {
+        if (output_log_tag_.empty())
+            output_log_tag_ = random_token().substr(0, output_log_tag_digits);
+        draft.job.spec.output_log_tag = output_log_tag_;
     }
     return native::finish(std::move(draft));
 }

@@ -37,6 +37,7 @@ private:
     std::optional<Submitter> submitter_;
     std::string directory_;
     TimeMs now_;
+    std::string output_log_tag_;
 };
 
 }  // namespace drover::cli

@@ -1,36 +1,61 @@
 #include <unistd.h>
 
+#include "base/files.hpp"
+#include "base/text.hpp"
 #include "cli/command.hpp"
 #include "cli/output.hpp"
+#include "client/log_relay.hpp"
 #include "client/output_relay.hpp"
 
 namespace drover::cli {
 namespace {
 
-int show_logs(const Invocation& invocation) {
-    const Target target = invocation.only_target();
+RelayOptions chosen_output(const Invocation& invocation) {
     if (invocation.has("--stdout") && invocation.has("--stderr")) {
         refuse("--stdout and --stderr each pick one stream; with neither, both are shown");
     }
-    Client client({.on_server_stopped = [] {
-        tell("the server was stopped; waiting for it to start again");
-    }});
-    int status = 0;
     RelayOptions options{.follow = invocation.has("--follow")};
-    options.on_missing_file = [&](const std::string& path) {
-        tell(format("{} is not there; `drover why {}` tells how the job went", path,
-                    format_target(target)));
-        status = exit_unsuccessful;
-    };
-    options.on_out_of_reach = [&](const std::string& sentence) {
-        tell(sentence);
-        status = exit_unsuccessful;
-    };
+    if (options.follow && (invocation.has("--attempt") || invocation.has("--from"))) {
+        refuse("--follow goes with neither --attempt nor --from");
+    }
+    if (const auto number = invocation.value("--attempt")) {
+        options.attempt = parse_number<std::uint32_t>(*number).value_or(0);
+        if (options.attempt == 0U)
+            refuse("--attempt: {} is not a number from 1", in_quotes(*number));
+    }
     if (invocation.has("--stdout")) options.error_sink = -1;
     if (invocation.has("--stderr")) {
         options.output_sink = -1;
         options.error_sink = STDOUT_FILENO;
     }
+    return options;
+}
+
+int show_logs(const Invocation& invocation) {
+    RelayOptions options = chosen_output(invocation);
+    int status = 0;
+    const auto complain = [&](const std::string& sentence) {
+        tell(sentence);
+        status = exit_unsuccessful;
+    };
+    options.on_out_of_reach = options.on_damage = complain;
+    if (const auto folder = invocation.value("--from")) {
+        if (!is_directory(*folder)) refuse("--from: {} is not a folder", in_quotes(*folder));
+        std::optional<Target> wanted;
+        if (!invocation.arguments.operands.empty()) wanted = invocation.only_target();
+        if (!relay_log_folder(*folder, wanted, options)) {
+            complain(format("{} holds no such output", printable(*folder)));
+        }
+        return status;
+    }
+    const Target target = invocation.only_target();
+    options.on_missing_file = [&](const std::string& path) {
+        complain(format("{} is not there; `drover why {}` tells how the job went", path,
+                        format_target(target)));
+    };
+    Client client({.on_server_stopped = [] {
+        tell("the server was stopped; waiting for it to start again");
+    }});
     relay_output(client, target, options);
     return status;
 }
@@ -40,7 +65,7 @@ int show_logs(const Invocation& invocation) {
 std::vector<Command> logs_commands() {
     return {{
         .name = "logs",
-        .usages = {"[OPTIONS] ID"},
+        .usages = {"[OPTIONS] ID", "[OPTIONS] --from DIR [ID]"},
         .summary = "print a job's output",
         .description =
             "Prints what a job has written, each stream to its own. For an array, it prints the\n"
@@ -48,7 +73,10 @@ std::vector<Command> logs_commands() {
         .examples = {"drover logs -f 42", "drover logs 42.7"},
         .options = {{"--follow -f", "", "go on until the job has ended"},
                     {"--stdout", "", "only the standard output"},
-                    {"--stderr", "", "only the error output, on standard output"}},
+                    {"--stderr", "", "only the error output, on standard output"},
+                    {"--attempt", "N",
+                     "that attempt of a job with --output-log (default: the last)"},
+                    {"--from", "DIR", "read the folder of an --output-log, with no server"}},
         .run = show_logs,
     }};
 }

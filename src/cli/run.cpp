@@ -53,7 +53,7 @@ int report_end(const JobDetails& details) {
 }
 
 int run_attached_job(Invocation invocation) {
-    for (const char* option : {"--input", "--output", "--error"}) {
+    for (const char* option : {"--input", "--output", "--error", "--output-log"}) {
         if (invocation.has(option))
             refuse("an interactive job uses this command's streams, not {}", option);
     }
@@ -75,7 +75,9 @@ int run_job(const Invocation& invocation) {
     Client client({.on_server_stopped = [] {
         tell("the server was stopped; waiting for it to start again");
     }});
-    if (job.spec.output.empty()) spool_output(job.spec, client.directory());
+    if (job.spec.output.empty() && job.spec.output_log.empty()) {
+        spool_output(job.spec, client.directory());
+    }
 
     // Held back during the submission, so that no job is left behind unknown.
     Interruption interruption;
@@ -92,8 +94,9 @@ int run_job(const Invocation& invocation) {
     });
     try {
         if (::isatty(STDERR_FILENO) == 1) tell_if_slow_to_start(client, target);
-        relay_output(client, target,
-                     {.follow = true, .discards_spool = true, .on_out_of_reach = tell});
+        relay_output(
+            client, target,
+            {.follow = true, .discards_spool = true, .on_out_of_reach = tell, .on_damage = tell});
     } catch (const Error& error) {
         if (error.error_number() != EPIPE) throw;
         signal = SIGPIPE;

@@ -1,6 +1,5 @@
 #include "client/output_relay.hpp"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -13,8 +12,7 @@
 
 #include "base/clock.hpp"
 #include "base/files.hpp"
-#include "base/process.hpp"
-#include "base/text.hpp"
+#include "client/log_relay.hpp"
 #include "model/placeholders.hpp"
 
 namespace drover {
@@ -35,40 +33,10 @@ constexpr DurationMs older_file_patience_ms = 3000;
 // How often a follower checks whether the task has moved on to another worker.
 constexpr DurationMs placement_check_ms = 1000;
 
-constexpr DurationMs busy_worker_pause_ms = 100;
-constexpr int max_asks_of_busy_worker = 100;
-
 bool copy_all_new_bytes(std::vector<FileTail>& tails, const FileTail::Pass& pass) {
     bool any = false;
     for (FileTail& tail : tails) any = tail.copy_new_bytes(pass) || any;
     return any;
-}
-
-// Without the state directory, even a task on this machine has its output where only its worker
-// knows.
-bool ran_elsewhere(const Attempt& attempt) {
-    if (attempt.placements.empty()) return false;
-    return attempt.placements.front().host != host_name() || environment_value("DROVER_ACCESS");
-}
-
-FileReader reader_on(Client& client, WorkerId worker) {
-    return [&client, worker](const FileQuery& query) {
-        FilePiece piece = client.read_file({worker, query});
-        for (int asks = 1; piece.status == FileStatus::busy && asks < max_asks_of_busy_worker;
-             ++asks) {
-            sleep_ms(busy_worker_pause_ms);
-            piece = client.read_file({worker, query});
-        }
-        return piece;
-    };
-}
-
-// NFS remembers that a name was missing until it sees its directory change, and opening the
-// directory makes it look.
-void look_again_for(const std::string& path) {
-    for (std::size_t end = 0; (end = path.find('/', end + 1)) != std::string::npos;) {
-        const Fd opened(::open(path.substr(0, end).c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-    }
 }
 
 // Repeats `copy` on a thread of its own while `block` runs, less often while it finds nothing new.
@@ -104,6 +72,7 @@ public:
 
     void relay(const TaskInfo& task) {
         const JobSpec& spec = job_->spec;
+        if (!spec.output_log.empty()) return relay_logged_task(*client_, *job_, task, *options_);
         const Target target{job_->id, spec.is_array() ? std::optional(task.index) : std::nullopt};
         const bool follows = options_->follow && !is_final(task.state);
         std::optional<Attempt> latest = task.latest;
@@ -186,9 +155,7 @@ private:
         if (there == FileStatus::missing) {
             if (options_->on_missing_file) options_->on_missing_file(tail.path());
         } else if (options_->on_out_of_reach) {
-            options_->on_out_of_reach(
-                format("{} is not on this machine, and the worker on {} is not there to read it",
-                       printable(tail.path()), printable(attempt.placements.front().host)));
+            options_->on_out_of_reach(explain_out_of_reach(tail.path(), attempt));
         }
     }
 
@@ -264,6 +231,12 @@ void FileTail::pass_on(const FilePiece& piece) {
 
 void relay_output(Client& client, const Target& target, const RelayOptions& options) {
     const JobDetails details = client.show(target);
+    if (options.attempt && details.job.spec.output_log.empty()) {
+        refuse("only a job with --output-log keeps the output of each attempt");
+    }
+    if (options.attempt && !details.task && details.job.spec.is_array()) {
+        refuse("an attempt is of one task; write {}.INDEX", target.job);
+    }
     TaskRelay relay(client, details.job, options);
     if (details.task) return relay.relay(*details.task);
     if (!details.job.spec.is_array()) {

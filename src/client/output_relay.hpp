@@ -6,10 +6,9 @@
 #include <vector>
 
 #include "client/client.hpp"
+#include "client/task_files.hpp"
 
 namespace drover {
-
-using FileReader = std::function<FilePiece(const FileQuery&)>;
 
 // Reads on from where it stopped, and from the start if another attempt has emptied the file.
 class FileTail {
@@ -58,6 +57,8 @@ struct RelayOptions {
     // Called on another thread when following fails. The failure itself is thrown only once the
     // task has ended, unless the caller interrupts its client.
     std::function<void()> on_failure;
+    std::optional<std::uint32_t> attempt;  // instead of the latest; only an output log keeps others
+    std::function<void(const std::string&)> on_damage;  // gets a sentence about an output log
 };
 
 // For one task, or each task of the job in turn.

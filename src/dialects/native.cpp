@@ -148,9 +148,17 @@ constexpr auto job_options = std::to_array<JobOption>({
     {{"--input", "FILE", "standard input (default: /dev/null)"},
      [](auto&, auto& spec, auto value) { spec.input = nonempty(value); }},
     {{"--output", "FILE", "both output streams (default: drover-ID.out, drover-ID.INDEX.out)"},
-     [](auto&, auto& spec, auto value) { spec.output = nonempty(value); }},
+     [](auto& draft, auto& spec, auto value) {
+         spec.output = nonempty(value);
+         draft.names_output_file = true;
+     }},
     {{"--error", "FILE", "standard error, apart from the output"},
-     [](auto&, auto& spec, auto value) { spec.error = nonempty(value); }},
+     [](auto& draft, auto& spec, auto value) {
+         spec.error = nonempty(value);
+         draft.names_output_file = true;
+     }},
+    {{"--output-log", "DIR", "all tasks' output in one file for each host; `drover logs` reads it"},
+     [](auto&, auto& spec, auto value) { spec.output_log = nonempty(value); }},
 });
 
 constexpr auto job_syntax = [] {
@@ -231,6 +239,11 @@ NewJob finish(Draft draft) {
         note_needs_engine(spec.notes, "--queue " + spec.site.queue);
     if (!spec.site.account.empty() && spec.dialect == Dialect::native)
         note_needs_engine(spec.notes, "--account " + spec.site.account);
+    if (!spec.output_log.empty() && !draft.names_output_file) {
+        // Another scheduler's directives, or its defaults, give way.
+        spec.output.clear();
+        spec.error.clear();
+    }
     validate(draft.job);
     return std::move(draft.job);
 }

@@ -17,6 +17,7 @@ struct Draft {
     std::string submit_directory;
     TimeMs now = 0;
     std::string lines_file;
+    bool names_output_file = false;  // by --output or --error, and not by another dialect
 };
 
 Draft new_draft(const std::string& submit_directory, TimeMs now);

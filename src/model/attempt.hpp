@@ -49,7 +49,9 @@ struct AttemptResult {
     TimeMs ended_at = 0;
     Usage usage;
     std::vector<std::string> notes;
-    DROVER_FIELDS(outcome, ended_at, usage, notes)
+    // Where its last record is in the job's output log, or 0 for none. A lost attempt may not know.
+    std::optional<std::uint64_t> log_position;
+    DROVER_FIELDS(outcome, ended_at, usage, notes, log_position)
 };
 
 // What earlier attempts of a task mean for its next one.

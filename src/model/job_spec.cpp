@@ -7,6 +7,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 #include "model/limits.hpp"
+#include "model/placeholders.hpp"
 #include "model/units.hpp"
 
 namespace drover {
@@ -71,6 +72,21 @@ void check_streams(const JobSpec& spec) {
     }
 }
 
+void check_output_log(const JobSpec& spec) {
+    if (spec.output_log.empty()) return;
+    check_text(spec.output_log, max_path_bytes, "a path");
+    check_text(spec.output_log_tag, max_name_bytes, "the tag of the output log");
+    if (!spec.output.empty() || !spec.error.empty()) {
+        refuse("--output-log takes both streams, so it cannot go with --output or --error");
+    }
+    if (task_paths(spec, task_values(spec, 1, 0, "")).output.path !=
+        task_paths(spec, {1}).output.path) {
+        refuse(
+            "--output-log is one folder for all tasks; give an absolute path without {{index}} or "
+            "{{line}}");
+    }
+}
+
 void check_array(const NewJob& job) {
     const IndexSet& array = job.spec.array;
     if (!array.is_well_formed() || array.ranges.size() > max_array_ranges) {
@@ -119,6 +135,7 @@ void validate(const NewJob& job) {
     check_text(spec.name, max_name_bytes, "the name");
     check_program(job);
     check_streams(spec);
+    check_output_log(spec);
     check_array(job);
     validate(spec.request);
     if (spec.request.nodes > 1 && spec.isolation == Isolation::sealed) {

@@ -118,11 +118,15 @@ struct JobSpec {
     std::vector<std::string> notes;
     Mail mail;
 
+    // Instead of `output` and `error`: the folder of the logs. See model/output_log.hpp.
+    std::string output_log;
+    std::string output_log_tag;  // in the names of its files; a submission's jobs share one
+
     DROVER_FIELDS(name, command, has_script, interpreter, directory, input, output, error,
                   append_output, pipes_output, stream, terminal, variables, request, isolation,
                   time_warning, array, has_lines, max_running, priority, hold, begin_at,
                   dependencies, retries, memory_growth, rerun_when_lost, dialect, session, site,
-                  attributes, notes, mail)
+                  attributes, notes, mail, output_log, output_log_tag)
 
     [[nodiscard]] bool is_array() const { return !array.empty(); }
 };

@@ -89,6 +89,10 @@ TaskPaths task_paths(const JobSpec& spec, const TaskValues& values) {
     TaskPaths paths;
     paths.directory = expand_placeholders(spec.directory, values);
     paths.input = spec.input.empty() ? "/dev/null" : resolve(spec.input, values);
+    if (!spec.output_log.empty()) {
+        paths.output = paths.error = {resolve(spec.output_log, values)};
+        return paths;
+    }
     paths.output = output_file(spec.output.empty() ? default_output : spec.output);
     paths.error = spec.error.empty() ? paths.output : output_file(spec.error);
     return paths;

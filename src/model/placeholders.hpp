@@ -37,7 +37,8 @@ struct TaskPaths {
     OutputFile error;
 };
 
-// The tasks of an array append to a file that they share.
+// The tasks of an array append to a file that they share. With an output log, both streams have
+// the path of its folder.
 TaskPaths task_paths(const JobSpec& spec, const TaskValues& values);
 
 }  // namespace drover

@@ -32,9 +32,10 @@ enum class Cause : std::uint8_t {
     could_not_start,
     dependency,
     worker_lost,
+    output_lost,  // its output log could not be written
 };
 DROVER_ENUM_NAMES(Cause, "exit", "signal", "out_of_memory", "time_limit", "could_not_start",
-                  "dependency", "worker_lost")
+                  "dependency", "worker_lost", "output_lost")
 
 enum class Isolation : std::uint8_t { plain, sealed };
 DROVER_ENUM_NAMES(Isolation, "plain", "sealed")

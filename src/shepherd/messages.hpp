@@ -18,7 +18,8 @@ struct ShepherdSetup {
     Isolation isolation = Isolation::plain;
     std::string state_directory;
     bool is_in_allocation = false;
-    DROVER_MESSAGE("setup", footprint, isolation, state_directory, is_in_allocation)
+    std::string host;  // as the server knows it
+    DROVER_MESSAGE("setup", footprint, isolation, state_directory, is_in_allocation, host)
 };
 
 // These two hold for every later attempt, until they are sent again.

@@ -25,9 +25,6 @@
 namespace drover::shepherd {
 namespace {
 
-// Beside a task that ran longer than this, new directories cost nothing.
-constexpr std::int64_t max_quick_task_us = 50 * us_per_ms;
-
 constexpr std::uint64_t min_reported_memory_change_bytes = 16 * mebibyte;
 
 // Tasks inherit ignored signals, so none is ignored here. Blocking them does as well, and a task's
@@ -123,7 +120,7 @@ private:
 
     void follow(ShepherdSetup& setup) {
         setup_ = std::move(setup);
-        starter_.emplace(setup_.state_directory, setup_.is_in_allocation);
+        starter_.emplace(setup_.state_directory, setup_.is_in_allocation, setup_.host);
         workspace_.emplace(setup_.footprint, setup_.isolation);
     }
 

@@ -18,6 +18,9 @@
 namespace drover::shepherd {
 namespace {
 
+// A task that ends within this time wakes its shepherd once, and not for its output as well.
+constexpr DurationMs log_watch_delay_ms = 10;
+
 constexpr int max_stop_rounds = 20;
 constexpr std::size_t max_stragglers_named = 5;
 constexpr DurationMs max_shared_file_look_interval_ms = 60'000;
@@ -38,7 +41,7 @@ bool exceeds_own_peak(std::uint64_t bytes) {
 
 }  // namespace
 
-Supervision::Supervision(const RunAttempt& run, const TaskStarter& starter, Workspace& workspace,
+Supervision::Supervision(const RunAttempt& run, TaskStarter& starter, Workspace& workspace,
                          const Footprint& footprint)
     : id_(run.assignment.id),
       request_(run.assignment.request),
@@ -51,6 +54,8 @@ Supervision::Supervision(const RunAttempt& run, const TaskStarter& starter, Work
     }
     make_cgroup(footprint);
     task_ = starter.start(run, workspace, cgroup_ ? cgroup_->entrance() : -1);
+    if (task_.log != nullptr)
+        log_unwatched_until_ms_ = started_at_us_ / us_per_ms + log_watch_delay_ms;
     // Only a launch that was stuck can have used up the time already.
     if (time_limit_at_ms_ && steady_clock_ms() >= *time_limit_at_ms_) {
         intervene(Intervention::time_limit);
@@ -65,6 +70,26 @@ void Supervision::make_cgroup(const Footprint& footprint) {
     } catch (const Error& error) {
         notes_.push_back(format("Memory was limited by sampling: {}.", error.what()));
     }
+}
+
+std::array<int, 2> Supervision::output_descriptors() const {
+    if (task_.log == nullptr) return task_.output.outlets();
+    return log_unwatched_until_ms_ ? std::array{-1, -1} : task_.log->outlets();
+}
+
+void Supervision::pump_output() {
+    if (task_.log == nullptr) return task_.output.pump(notes_);
+    task_.log->pump();
+    if (!task_.log->failure().empty()) intervene(Intervention::output_lost);
+}
+
+// Even a task that has exited with 0 fails if its last output is lost.
+void Supervision::finish_log() {
+    task_.log->finish(childless_ && usage_.wall_us <= max_quick_task_us);
+    ending_.log_failure = task_.log->failure();
+    if (ending_.log_failure.empty()) return;
+    if (!ending_.intervention) ending_.intervention = Intervention::output_lost;
+    if (ending_.intervention != Intervention::output_lost) notes_.push_back(ending_.log_failure);
 }
 
 void Supervision::obey(const AttemptCommand& command) {
@@ -189,6 +214,7 @@ void Supervision::note_stragglers() {
 
 std::optional<DurationMs> Supervision::next_deadline_ms() const {
     DurationMs deadline = memory_.next_sample_at_ms();
+    if (log_unwatched_until_ms_) return std::min(deadline, *log_unwatched_until_ms_);
     if (kill_at_ms_) return std::min(deadline, *kill_at_ms_);
     if (suspended_at_ms_) return std::nullopt;
     if (time_limit_at_ms_) {
@@ -200,6 +226,8 @@ std::optional<DurationMs> Supervision::next_deadline_ms() const {
 
 void Supervision::keep_watch() {
     const DurationMs now_ms = steady_clock_ms();
+    if (log_unwatched_until_ms_ && now_ms >= *log_unwatched_until_ms_)
+        log_unwatched_until_ms_.reset();
     if (now_ms >= memory_.next_sample_at_ms()) watch_memory(now_ms);
     if (kill_at_ms_) {
         if (now_ms >= *kill_at_ms_) kill_processes(now_ms);
@@ -266,15 +294,18 @@ AttemptResult Supervision::conclude() {
         ending_.intervention = Intervention::out_of_memory;
     }
     settle_peak_memory();
-    pump_output();
+    const OutputLog* const log = task_.log;
+    log != nullptr ? finish_log() : pump_output();
     note_stragglers();
     std::string tail;
-    if (ending_.is_failure()) tail = read_error_tail(task_.error_path, task_.error_offset);
     if (ending_.is_failure()) {
+        tail = log != nullptr ? log->error_tail()
+                              : read_error_tail(task_.error_path, task_.error_offset);
         notes_.insert(notes_.end(), task_.notes_on_failure.begin(), task_.notes_on_failure.end());
     }
     notes_.insert(notes_.begin(), task_.notes.begin(), task_.notes.end());
-    return {judge(ending_, request_, std::move(tail)), wall_clock_ms(), usage_, std::move(notes_)};
+    return {judge(ending_, request_, std::move(tail)), wall_clock_ms(), usage_, std::move(notes_),
+            log != nullptr ? std::optional(log->last_position()) : std::nullopt};
 }
 
 }  // namespace drover::shepherd

@@ -18,10 +18,13 @@
 
 namespace drover::shepherd {
 
+// Beside a task that ran longer than this, new directories and pipes cost nothing.
+inline constexpr std::int64_t max_quick_task_us = 50 * us_per_ms;
+
 class Supervision {
 public:
     // Starts the task, or throws as TaskStarter does.
-    Supervision(const RunAttempt& run, const TaskStarter& starter, Workspace& workspace,
+    Supervision(const RunAttempt& run, TaskStarter& starter, Workspace& workspace,
                 const Footprint& footprint);
 
     void obey(const AttemptCommand& command);
@@ -29,8 +32,8 @@ public:
     void reap();
 
     // Call pump_output() when one of these is ready.
-    [[nodiscard]] std::array<int, 2> output_descriptors() const { return task_.output.outlets(); }
-    void pump_output() { task_.output.pump(notes_); }
+    [[nodiscard]] std::array<int, 2> output_descriptors() const;
+    void pump_output();
 
     // Does what is due. Call it by next_deadline_ms(), on the steady clock.
     void keep_watch();
@@ -58,6 +61,7 @@ private:
     void watch_memory(DurationMs now_ms);
     void add_usage(const rusage& child);
     void settle_peak_memory();
+    void finish_log();
 
     AttemptId id_;
     Request request_;
@@ -68,6 +72,7 @@ private:
     StartedTask task_;
 
     std::optional<DurationMs> time_limit_at_ms_;
+    std::optional<DurationMs> log_unwatched_until_ms_;
     std::optional<DurationMs> suspended_at_ms_;
     std::optional<DurationMs> kill_at_ms_;  // set once the processes have been told to end
     DurationMs give_up_at_ms_ = 0;

@@ -54,8 +54,18 @@ std::vector<std::string> TaskStarter::command_line(const TaskValues& values,
     return words;
 }
 
-StartedTask TaskStarter::start(const RunAttempt& run, Workspace& workspace,
-                               int cgroup_entrance) const {
+void TaskStarter::begin_log(const TaskPaths& paths, const LogAuthor& author) {
+    try {
+        log_.begin({log_file_path(paths.output.path, host_, job_.spec.output_log_tag),
+                    paths.directory, context_.umask},
+                   author);
+    } catch (const Error& error) {
+        refuse("The output log cannot be written ({}); check --output-log and --cwd.",
+               printable(error.what()));
+    }
+}
+
+StartedTask TaskStarter::start(const RunAttempt& run, Workspace& workspace, int cgroup_entrance) {
     const Assignment& assignment = run.assignment;
     const TaskValues values = task_values(job_.spec, job_.id, assignment.index, assignment.line);
     LaunchPlan plan{.paths = task_paths(job_.spec, values),
@@ -81,7 +91,9 @@ StartedTask TaskStarter::start(const RunAttempt& run, Workspace& workspace,
     plan.candidates = program_candidates(plan.arguments.front(), search_path);
 
     OutputPump output = job_.spec.pipes_output ? OutputPump(plan.paths) : OutputPump();
-    plan.output_pipes = output.inlets();
+    const bool is_logged = !job_.spec.output_log.empty();
+    if (is_logged) begin_log(plan.paths, {{job_.id, values.index}, assignment.number});
+    plan.output_pipes = is_logged ? log_.inlets() : output.inlets();
     const Launch launched = launch_as_a_shell_would(plan);
     output.close_inlets();
     if (launched.failure) {
@@ -93,6 +105,7 @@ StartedTask TaskStarter::start(const RunAttempt& run, Workspace& workspace,
     StartedTask task{launched.pid,          std::move(plan.paths.error.path),
                      launched.error_offset, limits_.notes,
                      std::move(output),     limits_.notes_on_failure};
+    if (is_logged) task.log = &log_;
     if (launched.could_not_pin) {
         task.notes.emplace_back("The task ran unpinned: its CPUs are no longer the worker's.");
     }

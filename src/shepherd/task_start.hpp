@@ -6,6 +6,7 @@
 
 #include "shepherd/launch.hpp"
 #include "shepherd/messages.hpp"
+#include "shepherd/output_log.hpp"
 #include "shepherd/output_pump.hpp"
 #include "shepherd/workspace.hpp"
 
@@ -18,13 +19,17 @@ struct StartedTask {
     std::vector<std::string> notes;
     OutputPump output;
     std::vector<std::string> notes_on_failure;
+    OutputLog* log = nullptr;  // the starter's, for a job that has one
 };
 
 // Keeps what the tasks of one job share, so that each does only its own part of the work.
 class TaskStarter {
 public:
-    explicit TaskStarter(std::string state_directory, bool is_in_allocation = false)
-        : state_directory_(std::move(state_directory)), is_in_allocation_(is_in_allocation) {}
+    explicit TaskStarter(std::string state_directory, bool is_in_allocation = false,
+                         std::string host = {})
+        : state_directory_(std::move(state_directory)),
+          is_in_allocation_(is_in_allocation),
+          host_(std::move(host)) {}
 
     void use(Context context);
     void use(JobTemplate job);
@@ -32,17 +37,20 @@ public:
     [[nodiscard]] const JobSpec& spec() const { return job_.spec; }
 
     // Throws an Error whose message is a whole sentence for the user.
-    StartedTask start(const RunAttempt& run, Workspace& workspace, int cgroup_entrance) const;
+    StartedTask start(const RunAttempt& run, Workspace& workspace, int cgroup_entrance);
 
 private:
     std::vector<std::string> command_line(const TaskValues& values, Workspace& workspace) const;
+    void begin_log(const TaskPaths& paths, const LogAuthor& author);
 
     std::string state_directory_;
     bool is_in_allocation_;
+    std::string host_;
     Context context_;
     LimitPlan limits_;
     JobTemplate job_;
     Environment submitted_;
+    OutputLog log_;
 };
 
 }  // namespace drover::shepherd

@@ -48,6 +48,8 @@ Outcome judge_intervention(const Ending& ending, const Request& request) {
                        "--mem, or let it grow with --grow-mem 2.",
                        format_size(ending.peak_memory_bytes),
                        format_size(request.memory_bytes.value_or(0))));
+        case Intervention::output_lost:
+            return failure_outcome(Cause::output_lost, ending.log_failure);
         case Intervention::abandon:
             break;
     }
@@ -82,6 +84,12 @@ Outcome failure_outcome(Cause cause, std::string detail) {
     return {.state = State::failed, .cause = cause, .detail = std::move(detail)};
 }
 
+std::string without_cut_line(std::string tail) {
+    const std::size_t line_end = tail.find('\n');
+    if (line_end != std::string::npos && line_end + 1 < tail.size()) tail.erase(0, line_end + 1);
+    return tail;
+}
+
 std::string read_error_tail(const std::string& path, off_t offset) {
     // Merely opening a FIFO or a device can disturb whoever else is using it.
     struct stat status{};
@@ -91,11 +99,7 @@ std::string read_error_tail(const std::string& path, off_t offset) {
     std::string tail(max_error_tail_bytes, '\0');
     const ssize_t count = file ? ::pread(file.get(), tail.data(), tail.size(), start) : 0;
     tail.resize(static_cast<std::size_t>(std::max<ssize_t>(count, 0)));
-    const std::size_t line_end = tail.find('\n');
-    if (start > offset && line_end != std::string::npos && line_end + 1 < tail.size()) {
-        tail.erase(0, line_end + 1);
-    }
-    return tail;
+    return start > offset ? without_cut_line(tail) : tail;
 }
 
 }  // namespace drover::shepherd

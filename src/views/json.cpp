@@ -118,6 +118,7 @@ void add_submission(Json& json, const Summary& summary) {
     json["input"] = paths.input;
     json["output"] = paths.output.path;
     json["error"] = paths.error.path;
+    json["output_log"] = spec.output_log.empty() ? Json() : Json(paths.output.path);
     json["priority"] = spec.priority;
     json["retries"] = spec.retries;
     json["isolation"] = name_of(spec.isolation);

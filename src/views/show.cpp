@@ -32,7 +32,7 @@ void add_path_rows(Table& table, const Summary& summary) {
     const TaskPaths paths = task_paths(spec, values);
     table.add({"directory", paths.directory});
     if (!spec.input.empty()) table.add({"input", paths.input});
-    table.add({"output", paths.output.path});
+    table.add({spec.output_log.empty() ? "output" : "output log", paths.output.path});
     if (paths.error.path != paths.output.path) table.add({"error", paths.error.path});
 }
 

@@ -57,6 +57,8 @@ std::string describe_cause(const Outcome& outcome) {
             return or_else("it could not start");
         case Cause::worker_lost:
             return or_else("its worker was lost");
+        case Cause::output_lost:
+            return or_else("part of its output was lost");
         case Cause::dependency:
             break;
     }

@@ -114,7 +114,8 @@ void get_logs(const Call& call) {
     RelayOptions options = relay_options(call.request, pipe.writer.get());
     std::string absence;
     options.on_missing_file = [&](const std::string& path) { absence = path + " is not there"; };
-    options.on_out_of_reach = [&](const std::string& sentence) { absence = sentence; };
+    options.on_out_of_reach =
+        options.on_damage = [&](const std::string& sentence) { absence = sentence; };
     std::atomic<bool> has_failed = false;
     options.on_failure = [&] { has_failed = true; };
     call.pool.use_briefly([&](Client& client) {

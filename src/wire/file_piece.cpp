@@ -51,7 +51,8 @@ FilePiece read_regular_file(const FileQuery& query) {
                     static_cast<off_t>(query.discard_below));
     }
     if (piece.offset < piece.file_bytes) {
-        const std::size_t size = std::min(piece.file_bytes - piece.offset, max_file_piece_bytes);
+        const std::size_t size = std::min({piece.file_bytes - piece.offset, max_file_piece_bytes,
+                                           query.max_bytes.value_or(max_file_piece_bytes)});
         piece.bytes = read_at(file, piece.offset, size, query.path);
     }
     return piece;

@@ -24,7 +24,9 @@ struct FileQuery {
     std::uint64_t discard_below = 0;  // the room of the bytes before this is given back first
     bool is_last = false;  // nobody will ask again, so a file that only the worker has can go
     std::optional<std::uint64_t> tail_bytes;  // instead of the offset: so far before the end
-    DROVER_FIELDS(path, offset, last_bytes, changed_since, discard_below, is_last, tail_bytes)
+    std::optional<std::uint64_t> max_bytes;   // if less than a whole piece is wanted
+    DROVER_FIELDS(path, offset, last_bytes, changed_since, discard_below, is_last, tail_bytes,
+                  max_bytes)
 };
 
 enum class FileStatus : std::uint8_t { out_of_reach, busy, missing, present, unreadable };

@@ -207,8 +207,9 @@ ShepherdPool::Slot& ShepherdPool::start_shepherd(Isolation isolation,
     alive_[slot.pid] = &slot;
     slots_[slot.footprint.prefix] = std::move(owned);
     handlers_.before_start(slot.footprint);
-    slot.connection->send(encode_message(shepherd::ShepherdSetup{
-        slot.footprint, isolation, surroundings_.state_directory, surroundings_.is_in_allocation}));
+    slot.connection->send(encode_message(
+        shepherd::ShepherdSetup{slot.footprint, isolation, surroundings_.state_directory,
+                                surroundings_.is_in_allocation, surroundings_.host}));
     return slot;
 }
 

@@ -34,6 +34,7 @@ public:
         std::string cgroup;
         std::vector<std::string> server_command_line;  // such a child is no stray
         bool is_in_allocation = false;
+        std::string host;
     };
 
     ShepherdPool(EventLoop& loop, Surroundings surroundings, Handlers handlers);

@@ -297,6 +297,38 @@ def test_output_that_only_the_node_can_see(drover, network):
     assert "the worker on node1 is not there" in drover("logs", job, status=1).stderr
 
 
+def test_each_host_has_its_own_output_log(drover, network):
+    listen(drover)
+    for node in network.nodes:
+        start_worker(drover, node, "--cpus", 1)
+    job = drover.shell(f"hostname; {drover.gate()}", "--array", "1-2", "--output-log", "logs")
+    wait_until(lambda: sorted(drover("logs", job).stdout.split()) == ["node1", "node2"], "output")
+    drover.open_gate()
+    drover("wait", job)
+    drover("worker", "stop", "--all")
+    assert sorted(drover("logs", job).stdout.split()) == ["node1", "node2"]
+    hosts = [name.split(".")[1] for name in os.listdir(drover.work / "logs")]
+    assert sorted(hosts) == ["node1", "node2"]
+
+
+def test_an_output_log_on_a_small_disk_of_the_node(drover, network):
+    node = network.nodes[0]
+    listen(drover)
+    start_worker(drover, node)
+    private = drover.directory("private")
+    node.run("mount", "-t", "tmpfs", "-o", "size=1m", "none", private)
+    job = drover.shell(f"echo 0; {drover.gate()}; seq 1000000", "--output-log", private)
+    follower = drover.start("logs", "-f", job)
+    assert follower.stdout.readline() == "0\n"
+    drover.open_gate()
+    output, errors = follower.communicate(timeout=60)
+    assert len(output) > 500_000 and errors == ""
+    assert "".join(f"{n}\n" for n in range(1, 200_000)).startswith(output)
+    assert drover.show(job)["cause"] == "output_lost"
+    drover("worker", "stop", "--all")
+    assert "the worker on node1 is not there" in drover("logs", job, status=1).stderr
+
+
 def test_the_first_addresses_are_closed_or_silent(drover, network):
     node, silent = network.nodes
     network.cut(silent)

@@ -78,6 +78,13 @@ def test_replies_are_those_of_the_command_line(drover, web):
     assert "drover-3.out is not there" in web.error(404, "jobs/3/logs")
 
 
+def test_an_output_log(drover, web):
+    job, = submit(web, {"command": ["sh", "-c", "echo hello; echo bad >&2"], "output_log": "logs"})
+    assert web.call(f"jobs/{job}/logs?follow=true").body == b"hello\nbad\n"
+    assert web.call(f"jobs/{job}/logs?stream=stdout&tail_bytes=3").body == b"lo\n"
+    assert web.get(f"jobs/{job}")["output_log"].endswith("/logs")
+
+
 def test_controls(drover, web):
     job, = submit(web, {"command": ["sh", "-c", f"{drover.gate()}; exit 1"], "begin": "1h"})
     running = drover.shell(f"{drover.gate()}; exit 1")

@@ -1,7 +1,8 @@
-// --jobs files and config.toml.
+// --jobs files, output logs and config.toml.
 #include "config/settings.hpp"
 #include "dialects/jobs_file.hpp"
 #include "fuzz.hpp"
+#include "model/log_reader.hpp"
 
 namespace drover::fuzz {
 namespace {
@@ -33,9 +34,38 @@ void read_config(std::string_view content) {
     local_worker_settings(settings, {.hardware = {.cpus = 2, .memory_bytes = 1U << 30U}});
 }
 
+void read_output_log(std::string_view content) {
+    std::string file(content);
+    const LogSource source = [&](std::uint64_t offset, std::size_t size) {
+        expect(size <= max_log_read_bytes, "a read fits in one piece");
+        return LogPiece{file.substr(std::min(offset, file.size()), size), file.size()};
+    };
+    std::string copied;
+    const auto sink = [&](std::string_view bytes) { copied += bytes; };
+    LogAuthor author;
+    std::uint64_t last_position = 0;
+    const auto note_last = [&](const LogHeader& header, std::uint64_t position) {
+        expect(position > last_position && position <= file.size(), "a scan goes forwards");
+        author = header.author;
+        last_position = position;
+    };
+    for_each_log_header(source, note_last);
+    AttemptLogReader(source, author, {sink, sink}).copy_rest(last_position);
+    AttemptLogReader(source, author, {sink, {}}, 3).copy_rest(std::nullopt);
+    AttemptLogReader(source, author, {sink, sink}).copy_so_far(fixed_now);
+
+    // Whatever lies before it, a record that is appended reads back.
+    const std::string_view payload = content.substr(0, max_log_payload_bytes);
+    file += encode_log_record({author}, payload);
+    copied.clear();
+    AttemptLogReader(source, author, {sink, sink}).copy_rest(content.size() + 1);
+    expect(copied == payload, "a record reads back");
+}
+
 }  // namespace
 
 void fuzz_files(std::string_view input) {
+    if (input.starts_with('@')) return read_output_log(input);
     input.starts_with('{') ? read_jobs_file(input) : read_config(input);
 }
 

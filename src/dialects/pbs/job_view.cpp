@@ -73,7 +73,9 @@ std::optional<int> exit_status(Dialect dialect, const JobView& view) {
     if (view.cause == Cause::out_of_memory) return is_torque ? -10 : -27;
     if (view.cause == Cause::time_limit) return is_torque ? -11 : -29;
     if (view.cause == Cause::could_not_start) return exec_failed_status;
-    if (view.cause == Cause::worker_lost) return aborted_on_host_status;
+    if (view.cause == Cause::worker_lost || view.cause == Cause::output_lost) {
+        return aborted_on_host_status;
+    }
     return view.signal ? killed_status_base + *view.signal : view.exit_code.value_or(1);
 }
 

@@ -163,7 +163,7 @@ std::string Record::reason() const {
     // In the order of Cause.
     constexpr auto failures = std::to_array<std::string_view>(
         {"NonZeroExitCode", "JobLaunchFailure", "OutOfMemory", "TimeLimit", "JobLaunchFailure",
-         "DependencyNeverSatisfied", "NodeDown"});
+         "DependencyNeverSatisfied", "NodeDown", "SystemFailure"});
     static_assert(failures.size() == names_of(Cause{}).size());
     if (cause) return std::string(failures.at(static_cast<std::size_t>(*cause)));
     return state() == JobState::pending ? wait_reason(*this) : "None";

@@ -1,0 +1,25 @@
+// Reaching the files of a task, which may have run on another machine.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "client/client.hpp"
+
+namespace drover {
+
+using FileReader = std::function<FilePiece(const FileQuery&)>;
+
+// Without the state directory, even a task on this machine has its output where only its worker
+// knows.
+bool ran_elsewhere(const Attempt& attempt);
+
+FileReader reader_on(Client& client, WorkerId worker);
+
+// NFS remembers that a name was missing until it sees its directory change, and opening the
+// directory makes it look.
+void look_again_for(const std::string& path);
+
+std::string explain_out_of_reach(const std::string& path, const Attempt& attempt);
+
+}  // namespace drover
