@@ -185,10 +185,11 @@ private:
 
 // Those whose submission had no clear answer, and that a late enough listing lacks.
 void drop_unrecorded(World& world, const SiteCall& call) {
+    const TimeMs asked_at = std::min(call.at, world.now);  // the clock may have been set back
     for (auto next = world.allocations.begin(); next != world.allocations.end();) {
         LiveAllocation& allocation = (next++)->second;
         if (allocation.record.engine == call.engine && allocation.record.site_id.empty() &&
-            allocation.has_site_answered && call.at >= allocation.absent_if_unlisted_at &&
+            allocation.has_site_answered && asked_at >= allocation.absent_if_unlisted_at &&
             !has_connected_worker(world, allocation) && !holds_attempts(world, allocation)) {
             end_allocation(world, allocation);
         }

@@ -275,6 +275,18 @@ TEST_F(Allocations, ASubmissionThatWasRecordedButNotConfirmedIsNotRepeated) {
     }
 }
 
+TEST_F(Allocations, AClockThatIsSetBackDoesNotCutShortTheWaitForAnUnansweredSubmission) {
+    add();
+    on_submit = [](const Allocation&) { return SiteSubmission{SiteVerdict::timed_out}; };
+    submit({}, minute);
+    run_for(5 * second);
+    const SiteCall listing{.kind = SiteCallKind::list, .engine = "site", .at = world.now};
+    world.tend_at = world.now -= 10 * minute;
+    tend_allocations(world);
+    site_listed(world, listing, {});
+    EXPECT_EQ(world.allocations.size(), 1U);
+}
+
 class AllocationWithoutId : public Allocations {
 protected:
     // Its worker has connected, but neither the submission nor any listing has been answered.
