@@ -54,6 +54,7 @@ inline constexpr Fault job_limit{"the site's limit on jobs is met", 120};
 inline constexpr Fault stuck_allocation{"an allocation is stuck", 120};
 inline constexpr Fault absent_worker{"an allocation's worker does not start", 120};
 inline constexpr Fault small_allocation{"an allocation has less than was asked", 250};
+inline constexpr Fault large_allocation{"an allocation has more than was asked", 120};
 inline constexpr Fault failed_listing{"a listing fails", 200};
 inline constexpr Fault empty_listing{"a listing is empty", 60};
 inline constexpr Fault false_end{"a listing says falsely that a job has ended", 100};
@@ -90,6 +91,7 @@ inline constexpr std::array all{&crash_before_commit,
                                 &stuck_allocation,
                                 &absent_worker,
                                 &small_allocation,
+                                &large_allocation,
                                 &failed_listing,
                                 &empty_listing,
                                 &false_end,

@@ -86,8 +86,8 @@ Server::SiteAnswer Site::list(const core::SiteCall& call) {
         for (Job& job : jobs_) {
             const bool is_asked_after = std::ranges::count(call.site_ids, job.id) > 0;
             if (job.state == SiteJobState::ended && !is_asked_after) continue;
-            SiteJob& shown =
-                listing.jobs.emplace_back(SiteJob{job.id, job.allocation.name, job.state});
+            SiteJob& shown = listing.jobs.emplace_back(
+                SiteJob{job.id, job.allocation.name, job.state, "", job.asks_too_much});
             if (job.state != SiteJobState::ended && is_asked_after && !job.was_called_ended &&
                 stage_->strikes(fault::false_end)) {
                 job.was_called_ended = true;
@@ -119,6 +119,7 @@ void Site::start(Job& job) {
     if (job.state != SiteJobState::queued) return;
     if (stage_->strikes(fault::stuck_allocation)) {
         job.state = SiteJobState::stuck;
+        job.asks_too_much = stage_->chance.one_in(2);
         return;
     }
     job.state = SiteJobState::running;
@@ -127,10 +128,13 @@ void Site::start(Job& job) {
     if (stage_->strikes(fault::absent_worker)) {
         return stage_->after(stage_->chance.up_to(max_queue_wait_ms), [this, &job] { end(job); });
     }
-    const bool is_small = shape.cpus > 1 && stage_->strikes(fault::small_allocation);
-    for (std::uint32_t node = 0; node < shape.nodes; ++node) {
-        start_node(job, node, shape.cpus - (is_small ? 1 : 0));
+    std::uint32_t cpus = shape.cpus;
+    if (cpus > 1 && stage_->strikes(fault::small_allocation)) {
+        --cpus;
+    } else if (stage_->strikes(fault::large_allocation)) {
+        cpus += 2;
     }
+    for (std::uint32_t node = 0; node < shape.nodes; ++node) start_node(job, node, cpus);
     stage_->after(shape.time_s * ms_per_s, [this, &job] { end(job); });
 }
 

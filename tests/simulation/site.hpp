@@ -30,6 +30,7 @@ private:
         std::string id;
         Allocation allocation;
         SiteJobState state = SiteJobState::queued;
+        bool asks_too_much = false;
         bool has_run = false;
         bool was_called_ended = false;
         std::vector<Worker*> workers;
