@@ -38,7 +38,10 @@ if(DROVER_BUILD_TESTS)
   add_subdirectory(tests/simulation)
 endif()
 
-# Built only when bench/run asks for it.
-add_executable(allocation_use EXCLUDE_FROM_ALL bench/allocation_use.cpp)
-target_include_directories(allocation_use PRIVATE tests/unit)
-target_link_libraries(allocation_use PRIVATE drover_core)
+# Built only when bench/run asks for them.
+foreach(program allocation_use trace_use worker_swarm)
+  add_executable(${program} EXCLUDE_FROM_ALL bench/${program}.cpp)
+  target_include_directories(${program} PRIVATE tests/unit)
+  target_link_libraries(${program} PRIVATE drover_core)
+endforeach()
+target_link_libraries(worker_swarm PRIVATE drover_client)

@@ -71,7 +71,7 @@ private:
         JobSpec spec{.request = {.cpus = 1U << (random_() % 3)},
                      .array = parse_index_set("1-" + std::to_string(count))};
         if (random_() % 2 == 0) spec.request.time_limit_s = 3 * typical_ms / ms_per_s;
-        if (random_() % 2 == 0) spec.request.memory_bytes = spec.request.cpus * 2 * gibibyte;
+        if (random_() % 2 == 0) spec.request.memory_bytes = 2 * gibibyte * spec.request.cpus;
         typical_ms_[site_.submit(spec, 0)] = typical_ms;
     }
 

@@ -149,7 +149,7 @@ void remove_engine(World& world, const std::string& name) {
 
 std::size_t count_waiting_jobs(const World& world) {
     return static_cast<std::size_t>(std::ranges::count_if(world.jobs, [](const auto& entry) {
-        return !std::ranges::all_of(entry.second.progress.pending, &TaskGroup::held);
+        return !std::ranges::all_of(entry.second.progress->pending, &TaskGroup::held);
     }));
 }
 

@@ -38,7 +38,7 @@ Attempt detach_attempt(World& world, Job& job, AttemptId id) {
 // Tasks that have run before go first, so that a retry does not wait for the rest of its array.
 TaskGroup& next_group(Job& job, const QueuePlace& place) {
     TaskGroup* best = nullptr;
-    for (TaskGroup& group : job.progress.pending) {
+    for (TaskGroup& group : job.progress.edit().pending) {
         if (!waits_at(group, place)) continue;
         if (best == nullptr || group.tasks.front() < best->tasks.front()) best = &group;
     }
@@ -107,14 +107,14 @@ void enter_allocation(World& world, Job& job, const Worker& worker) {
     LiveAllocation& allocation = world.allocations.at(worker.allocation);
     allocation.unneeded_since.reset();
     if (!allocation.record.has_had_task) note_first_task(world, allocation);
-    if (job.policy->needs.request.memory_bytes || !job.progress.notes.empty()) return;
+    if (job.policy->needs.request.memory_bytes || !job.progress->notes.empty()) return;
     const Engine& engine = world.engines.at(allocation.record.engine);
     if (const auto bytes = engine.default_task_memory_bytes) {
-        job.progress.notes.push_back(
+        job.progress.edit().notes.push_back(
             format("It asked for no memory, so it got the default_task_memory of engine '{}', {}.",
                    engine.name(), format_size(*bytes)));
     } else if (const auto ceiling_bytes = worker.record.machine.site_memory_limit_bytes) {
-        job.progress.notes.push_back(format(
+        job.progress.edit().notes.push_back(format(
             "It asked for no memory, and the site limits its allocation to {}, shared by all the "
             "tasks in it; ask for memory, or set default_task_memory under [engines.{}] in "
             "config.toml.",
@@ -208,8 +208,8 @@ void start_attempt(World& world, Attempt& attempt, const AttemptStarted& start) 
     if (attempt.suspended) world.command(attempt, AttemptAction::suspend);
 
     Job& job = world.jobs.at(attempt.job);
-    if (job.progress.started_at) return;
-    job.progress.started_at = start.at;
+    if (job.progress->started_at) return;
+    job.progress.edit().started_at = start.at;
     world.changed_jobs.insert(job.id);
     world.record({job.id}, EventKind::started);
     world.effects.changes.events.back().at = start.at;
@@ -221,10 +221,10 @@ void return_attempt(World& world, AttemptId id) {
         const JobEdit edit(world, job);
         const Attempt attempt = detach_attempt(world, job, id);
         if (attempt.cancelling) {
-            job.progress.cancelled_unrun.insert(attempt.index);
-            ++job.progress.cancelled;
+            job.progress.edit().cancelled_unrun.insert(attempt.index);
+            ++job.progress.edit().cancelled;
         } else {
-            job.progress.add_pending(
+            job.progress.edit().add_pending(
                 {IndexSet::of(attempt.index), attempt.history, attempt.holding});
         }
     }
@@ -242,11 +242,12 @@ void end_attempt(World& world, AttemptId id, AttemptResult result) {
             outcome.cause.reset();
         }
         const bool is_cut_short = settle_with_allocation(world, attempt, result);
-        job.progress.count_attempt(result);
+        job.progress.edit().count_attempt(result);
         if (const auto history = plan_rerun(world, *job.policy, attempt, outcome, is_cut_short)) {
-            job.progress.add_pending({IndexSet::of(attempt.index), *history, attempt.holding});
+            job.progress.edit().add_pending(
+                {IndexSet::of(attempt.index), *history, attempt.holding});
         } else {
-            count_end(job.progress, outcome, attempt.index);
+            count_end(job.progress.edit(), outcome, attempt.index);
         }
         attempt.result = std::move(result);
         world.effects.changes.ended_attempts.push_back(std::move(attempt));

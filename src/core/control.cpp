@@ -23,7 +23,7 @@ public:
 
     bool cancel() {
         const JobEdit edit(*world_, *job_);
-        JobProgress& progress = job_->progress;
+        JobProgress& progress = job_->progress.edit();
         bool changed = false;
         for (const TaskGroup& group : take_pending()) {
             progress.cancelled_unrun.insert(group.tasks);
@@ -59,7 +59,7 @@ public:
         bool changed = false;
         for (TaskGroup& group : groups) {
             changed = std::exchange(group.held, held) != held || changed;
-            job_->progress.add_pending(group);
+            job_->progress.edit().add_pending(group);
         }
         for (Attempt* attempt : attempts_) {
             if (!set_flag(*attempt, &Attempt::holding, held)) continue;
@@ -72,14 +72,14 @@ public:
     bool set_suspended(bool suspended) {
         // An array may be caught between two tasks.
         const bool under_way =
-            !target_.task && job_->policy->is_array && job_->progress.started_at.has_value();
+            !target_.task && job_->policy->is_array && job_->progress->started_at.has_value();
         if (suspended && attempts_.empty() && !under_way) {
             reject("is not running; `drover hold` keeps it from starting");
         }
         const JobEdit edit(*world_, *job_);
         bool changed = false;
         if (!target_.task)
-            changed = std::exchange(job_->progress.suspended, suspended) != suspended;
+            changed = std::exchange(job_->progress.edit().suspended, suspended) != suspended;
         for (Attempt* attempt : attempts_) {
             if (attempt->cancelling || !set_flag(*attempt, &Attempt::suspended, suspended))
                 continue;
@@ -132,7 +132,7 @@ private:
     }
 
     std::vector<TaskGroup> take_pending() {
-        std::vector<TaskGroup>& pending = job_->progress.pending;
+        std::vector<TaskGroup>& pending = job_->progress.edit().pending;
         if (!target_.task) return std::exchange(pending, {});
         for (TaskGroup& group : pending) {
             if (group.tasks.erase(*target_.task)) {

@@ -41,7 +41,7 @@ Backlog count_backlog(const World& world, const Needs& needs) {
          ++place, ++counted) {
         const Job& job = world.jobs.at(place->job);
         std::uint64_t tasks = 0;
-        for (const TaskGroup& group : job.progress.pending) {
+        for (const TaskGroup& group : job.progress->pending) {
             if (waits_at(group, *place)) tasks += group.tasks.size();
         }
         const std::uint32_t cap = job.policy->max_running;

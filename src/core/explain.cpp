@@ -114,8 +114,8 @@ std::optional<WaitReason> explain_attempts(const World& world, const Job& job,
 
 State pending_state(const Job& job, const TaskGroup& group) {
     if (group.held) return State::held;
-    if (job.progress.awaits_dependencies || job.awaits_start_time) return State::waiting;
-    return job.progress.suspended ? State::suspended : State::queued;
+    if (job.progress->awaits_dependencies || job.awaits_start_time) return State::waiting;
+    return job.progress->suspended ? State::suspended : State::queued;
 }
 
 State job_state(const World& world, const Job& job) {
@@ -127,7 +127,7 @@ State job_state(const World& world, const Job& job) {
         most_active =
             std::max(most_active, std::find(by_activity.begin(), by_activity.end(), state));
     };
-    for (const TaskGroup& group : job.progress.pending) consider(pending_state(job, group));
+    for (const TaskGroup& group : job.progress->pending) consider(pending_state(job, group));
     for (const AttemptId id : job.attempts) {
         consider(world.attempts.at(id).state());
         if (*most_active == State::running) break;
@@ -136,7 +136,7 @@ State job_state(const World& world, const Job& job) {
 }
 
 TaskCounts task_counts(const World& world, const Job& job) {
-    const JobProgress& progress = job.progress;
+    const JobProgress& progress = *job.progress;
     TaskCounts counts{progress.succeeded, progress.failed, progress.cancelled,
                       count_unfinished(job)};
     for (const AttemptId id : job.attempts) {
@@ -149,7 +149,7 @@ std::optional<WaitReason> explain_wait(const World& world, const Job& job,
                                        std::optional<TaskIndex> task,
                                        const std::function<bool(JobId)>& is_waiting_for_it) {
     const TaskGroup* group = nullptr;
-    for (const TaskGroup& candidate : job.progress.pending) {
+    for (const TaskGroup& candidate : job.progress->pending) {
         if (task && !candidate.tasks.contains(*task)) continue;
         if (group == nullptr || group->held) group = &candidate;
     }
@@ -158,11 +158,11 @@ std::optional<WaitReason> explain_wait(const World& world, const Job& job,
         return of_attempts;
     }
     if (group->held) return WaitReason{.kind = WaitKind::held};
-    if (job.progress.awaits_dependencies) return WaitReason{.kind = WaitKind::dependency};
+    if (job.progress->awaits_dependencies) return WaitReason{.kind = WaitKind::dependency};
     if (job.awaits_start_time) {
         return WaitReason{.kind = WaitKind::start_time, .time = job.policy->begin_at};
     }
-    if (job.progress.suspended) return WaitReason{.kind = WaitKind::suspended};
+    if (job.progress->suspended) return WaitReason{.kind = WaitKind::suspended};
     if (is_at_cap(job)) {
         return WaitReason{.kind = WaitKind::array_cap, .total = job.policy->max_running};
     }

@@ -1,5 +1,6 @@
 #include "core/lifecycle.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/error.hpp"
@@ -7,8 +8,22 @@
 namespace drover::core {
 namespace {
 
+// A workflow takes turns among its kinds of job.
+constexpr std::size_t max_recent_policies = 64;
+
 Outcome stranding_of(const JobProgress& progress) {
     return {.state = State::failed, .cause = progress.stranding_cause()};
+}
+
+std::shared_ptr<const Policy> share_policy(World& world, Policy policy) {
+    auto& recent = world.recent_policies;
+    auto found = std::ranges::find_if(recent, [&](const auto& known) { return *known == policy; });
+    if (found == recent.end()) {
+        if (recent.size() == max_recent_policies) recent.pop_back();
+        found = recent.insert(recent.end(), std::make_shared<const Policy>(std::move(policy)));
+    }
+    std::rotate(recent.begin(), found, std::next(found));
+    return recent.front();
 }
 
 void set_policy(World& world, Job& job, const JobSpec& spec) {
@@ -20,18 +35,15 @@ void set_policy(World& world, Job& job, const JobSpec& spec) {
                   .memory_growth = spec.memory_growth,
                   .rerun_when_lost = spec.rerun_when_lost,
                   .is_array = spec.is_array()};
-    if (!world.last_policy || *world.last_policy != policy) {
-        world.last_policy = std::make_shared<const Policy>(std::move(policy));
-    }
     if (job.awaits_start_time) world.start_times.erase({*job.policy->begin_at, job.id});
-    job.policy = world.last_policy;
+    job.policy = share_policy(world, std::move(policy));
     job.awaits_start_time = spec.begin_at > world.now;
     if (job.awaits_start_time) world.start_times.emplace(*spec.begin_at, job.id);
 }
 
 void strand(World& world, Job& job, JobId parent) {
     const JobEdit edit(world, job);
-    JobProgress& progress = job.progress;
+    JobProgress& progress = job.progress.edit();
     progress.failed_dependency = parent;
     progress.stranded = std::exchange(progress.pending, {});
     for (const TaskGroup& group : progress.stranded) {
@@ -42,7 +54,7 @@ void strand(World& world, Job& job, JobId parent) {
 
 void stop_awaiting_dependencies(World& world, Job& job) {
     const JobEdit edit(world, job);
-    job.progress.awaits_dependencies = false;
+    job.progress.edit().awaits_dependencies = false;
     world.record({job.id}, EventKind::ready);
 }
 
@@ -67,12 +79,14 @@ std::vector<JobId> tell_dependents(World& world, JobId parent, State parent_end)
 }  // namespace
 
 Job& admit(World& world, JobId id, const JobSpec& spec, JobProgress progress) {
-    expect(!world.jobs.contains(id), "a job is admitted once");
-    Job& job = world.jobs.emplace_hint(world.jobs.end(), id, Job{})->second;
-    job.id = id;
+    progress.ended_at.reset();
+    const std::size_t count_before = world.jobs.size();
+    Job& job = world.jobs
+                   .emplace_hint(world.jobs.end(), id,
+                                 Job{.id = id, .progress = LiveProgress(std::move(progress))})
+                   ->second;
+    expect(world.jobs.size() > count_before, "a job is admitted once");
     job.task_count = spec.is_array() ? spec.array.size() : 1;
-    job.progress = std::move(progress);
-    job.progress.ended_at.reset();
     job.admission = ++world.admissions;
     set_policy(world, job, spec);
     enlist(world, job);
@@ -81,7 +95,7 @@ Job& admit(World& world, JobId id, const JobSpec& spec, JobProgress progress) {
 
 void link(World& world, JobId id, const std::vector<ParentLink>& parents) {
     Job& job = world.jobs.at(id);
-    if (!job.progress.awaits_dependencies) return;
+    if (!job.progress->awaits_dependencies) return;
     for (const ParentLink& parent : parents) {
         if (!parent.parent_end) {
             expect(world.jobs.contains(parent.parent), "an unfinished parent is in the world");
@@ -99,14 +113,15 @@ void settle(World& world, std::vector<JobId> ids) {
         const JobId id = ids.back();
         ids.pop_back();
         Job* job = world.find_job(id);
-        if (job == nullptr || !job->progress.pending.empty() || !job->attempts.empty()) continue;
+        if (job == nullptr || !job->progress->pending.empty() || !job->attempts.empty()) continue;
 
         if (job->awaits_start_time) world.start_times.erase({*job->policy->begin_at, id});
-        job->progress.ended_at = world.now;
-        job->progress.suspended = false;
-        const State end = job->progress.final_state();
+        JobProgress& progress = job->progress.edit();
+        progress.ended_at = world.now;
+        progress.suspended = false;
+        const State end = progress.final_state();
         world.record({id}, EventKind::ended, std::string(name_of(end)));
-        world.effects.changes.jobs.push_back({id, std::move(job->progress)});
+        world.effects.changes.jobs.push_back({id, std::move(progress)});
         world.changed_jobs.erase(id);
         world.jobs.erase(id);
 
@@ -125,7 +140,7 @@ void adopt_spec(World& world, Job& job, const JobSpec& spec) {
 }
 
 bool retry_task(World& world, Job& job, const Attempt& attempt) {
-    JobProgress& progress = job.progress;
+    JobProgress& progress = job.progress.edit();
     if (group_holding(progress.pending, attempt.index) != nullptr ||
         group_holding(progress.stranded, attempt.index) != nullptr ||
         progress.cancelled_unrun.contains(attempt.index)) {
@@ -145,7 +160,7 @@ bool retry_task(World& world, Job& job, const Attempt& attempt) {
 
 void retry_stranded(World& world, Job& job) {
     const JobEdit edit(world, job);
-    JobProgress& progress = job.progress;
+    JobProgress& progress = job.progress.edit();
     for (const TaskGroup& group : std::exchange(progress.stranded, {})) {
         progress.uncount_failure(stranding_of(progress), group.tasks.front(), group.tasks.size());
         progress.add_pending(group);
@@ -155,9 +170,9 @@ void retry_stranded(World& world, Job& job) {
 }
 
 void fail_as_refused(World& world, Job& job, std::string reason) {
-    if (!job.progress.stranded.empty()) retry_stranded(world, job);
-    job.progress.refused_by_site = true;
-    job.progress.notes.push_back(std::move(reason));
+    if (!job.progress->stranded.empty()) retry_stranded(world, job);
+    job.progress.edit().refused_by_site = true;
+    job.progress.edit().notes.push_back(std::move(reason));
     strand(world, job, 0);
     settle(world, {job.id});
 }

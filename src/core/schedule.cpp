@@ -71,12 +71,17 @@ private:
     }
 
     bool try_to_start(const ReadyQueue::Head& head) {
+        // Room only shrinks in a pass, so each lease need not ask every worker again.
+        if (without_room_ == *head.needs) return false;
         const Request& request = head.needs->request;
         Worker* worker = find_worker([&](const Worker& candidate) {
             return fits_now(*world_, candidate, *head.needs) &&
                    reservation_allows(candidate, request);
         });
-        if (worker == nullptr) return false;
+        if (worker == nullptr) {
+            without_room_ = *head.needs;
+            return false;
+        }
         if (reservation_ && reservation_->worker == worker->record.id &&
             !reservation_->ends_in_time(request, world_->now)) {
             reservation_->spare.add(request, -1);
@@ -131,6 +136,7 @@ private:
 
     World* world_;
     std::map<WorkerId, Worker>::iterator next_worker_;
+    std::optional<Needs> without_room_;
     std::optional<Needs> first_blocked_;
     std::optional<Reservation> reservation_;
     bool checked_leases_ = false;

@@ -7,11 +7,11 @@ namespace {
 
 template <class Visit>
 void for_each_queue_place(const Job& job, const Visit& visit) {
-    if (job.progress.awaits_dependencies || job.awaits_start_time || job.progress.suspended ||
+    if (job.progress->awaits_dependencies || job.awaits_start_time || job.progress->suspended ||
         is_at_cap(job)) {
         return;
     }
-    for (const TaskGroup& group : job.progress.pending) {
+    for (const TaskGroup& group : job.progress->pending) {
         if (group.held) continue;
         const TaskHistory& history = group.history;
         visit(needs_of(job, history),
@@ -48,7 +48,7 @@ void World::command(const Attempt& attempt, AttemptAction action, const SignalCh
 Effects World::take_effects() {
     Changes& changes = effects.changes;
     for (const JobId id : std::exchange(changed_jobs, {})) {
-        if (const Job* job = find_job(id)) changes.jobs.push_back({id, job->progress});
+        if (const Job* job = find_job(id)) changes.jobs.push_back({id, job->progress.whole()});
     }
     for (const AttemptId id : std::exchange(changed_attempts, {})) {
         if (const auto live = attempts.find(id); live != attempts.end()) {
@@ -82,7 +82,8 @@ bool waits_at(const TaskGroup& group, const QueuePlace& place) {
 }
 
 std::uint64_t count_unfinished(const Job& job) {
-    return job.task_count - job.progress.succeeded - job.progress.failed - job.progress.cancelled;
+    return job.task_count - job.progress->succeeded - job.progress->failed -
+           job.progress->cancelled;
 }
 
 bool is_at_cap(const Job& job) {
@@ -108,8 +109,9 @@ JobEdit::JobEdit(World& world, Job& job) : world_(&world), job_(&job) {
 }
 
 JobEdit::~JobEdit() {
-    std::erase_if(job_->progress.pending,
+    std::erase_if(job_->progress.edit().pending,
                   [](const TaskGroup& group) { return group.tasks.empty(); });
+    job_->progress.shrink();
     enlist(*world_, *job_);
     world_->changed_jobs.insert(job_->id);
 }

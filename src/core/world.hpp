@@ -16,6 +16,7 @@
 
 #include "core/amounts.hpp"
 #include "core/engine_state.hpp"
+#include "core/live_progress.hpp"
 #include "core/ready_queue.hpp"
 #include "model/job_info.hpp"
 
@@ -39,7 +40,7 @@ struct Policy {
 struct Job {
     JobId id = 0;
     std::shared_ptr<const Policy> policy;
-    JobProgress progress;
+    LiveProgress progress;
     std::set<AttemptId> attempts;
     std::uint64_t task_count = 0;
     std::uint64_t admission = 0;  // tells its links from those of an earlier life, before a retry
@@ -102,7 +103,7 @@ struct World {
     TimeMs tend_at = 0;
     bool is_closing = false;  // every allocation is to be given back
 
-    std::shared_ptr<const Policy> last_policy;
+    std::vector<std::shared_ptr<const Policy>> recent_policies;  // the latest first
     std::uint64_t admissions = 0;
 
     Effects effects;

@@ -97,7 +97,7 @@ private:
             }
         }
         if (const core::Job* live = world_->find_job(job.id)) {
-            dispatch.submitted_at = live->progress.submitted_at;
+            dispatch.submitted_at = live->progress.submitted_at();
         }
         dialect->add_job_variables(dispatch, assignment);
         if (assignment.request.nodes > 1) drop_imitated_allocation(job.spec.dialect, assignment);

@@ -40,7 +40,7 @@ const Attempt* find_live_attempt(const core::World& world, JobId job, TaskIndex 
 bool is_unfinished(const core::World& world, const Target& target) {
     const core::Job* job = world.find_job(target.job);
     if (job == nullptr || !target.task) return job != nullptr;
-    return group_holding(job->progress.pending, *target.task) != nullptr ||
+    return group_holding(job->progress->pending, *target.task) != nullptr ||
            find_live_attempt(world, target.job, *target.task) != nullptr;
 }
 

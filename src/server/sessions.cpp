@@ -14,7 +14,7 @@ IndexSet unfinished_tasks_of(const core::World& world, JobId id) {
     IndexSet tasks;
     const core::Job* job = world.find_job(id);
     if (job == nullptr) return tasks;
-    for (const TaskGroup& group : job->progress.pending) tasks.insert(group.tasks);
+    for (const TaskGroup& group : job->progress->pending) tasks.insert(group.tasks);
     for (const AttemptId attempt : job->attempts) tasks.insert(world.attempts.at(attempt).index);
     return tasks;
 }

@@ -44,7 +44,7 @@ bool Waits::is_settled(const WaitRequest& request, const Target& target) {
     const core::World& world = ledger_->world();
     if (!is_unfinished(world, target)) return true;
     if (!request.until_started) return false;
-    if (!target.task) return world.jobs.at(target.job).progress.started_at.has_value();
+    if (!target.task) return world.jobs.at(target.job).progress->started_at.has_value();
     const Attempt* attempt = find_live_attempt(world, target.job, *target.task);
     return attempt != nullptr && attempt->started_at;
 }

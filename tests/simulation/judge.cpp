@@ -44,7 +44,7 @@ void check_grants(const core::World& world, const core::Worker& worker) {
 
 void check_task_counts(const core::Job& job) {
     std::uint64_t unfinished = job.attempts.size();
-    for (const TaskGroup& group : job.progress.pending) unfinished += group.tasks.size();
+    for (const TaskGroup& group : job.progress->pending) unfinished += group.tasks.size();
     require(unfinished > 0 && unfinished == core::count_unfinished(job), kept,
             "job {} has {} unfinished tasks, and counts {}", job.id, unfinished,
             core::count_unfinished(job));

@@ -647,7 +647,7 @@ TEST_F(Allocations, ARemovedEngineLetsRunningTasksFinishAndThenGoes) {
     run_for(30 * second);
     remove_engine(world, "site");
     run_for(minute);
-    EXPECT_EQ(world.jobs.at(id).progress.succeeded, 4U);
+    EXPECT_EQ(world.jobs.at(id).progress->succeeded, 4U);
     EXPECT_EQ(results.size(), 4U);
     EXPECT_TRUE(world.engines.empty() && world.allocations.empty());
 }

@@ -81,7 +81,7 @@ protected:
     }
 
     const JobProgress& progress(JobId id) {
-        if (const Job* job = world.find_job(id)) return job->progress;
+        if (const Job* job = world.find_job(id)) return *job->progress;
         collect();
         return ended.at(id);
     }
@@ -128,7 +128,7 @@ private:
         for (const auto& [id, job] : world.jobs) {
             EXPECT_GT(count_unfinished(job), 0U) << "job " << id << " should have ended";
             unfinished += job.attempts.size();
-            for (const TaskGroup& group : job.progress.pending) unfinished += group.tasks.size();
+            for (const TaskGroup& group : job.progress->pending) unfinished += group.tasks.size();
         }
         EXPECT_EQ(world.unfinished_tasks, unfinished);
         for (const auto& [id, worker] : world.workers) {
