@@ -37,15 +37,13 @@ def measure(rig: Rig) -> Iterator[Figure]:
         for name, submission in WORK.items():
             rates[name].append(drover_rate(rig, submission))
 
-    def ratio(what: str, name: str, base: str, least: float | None) -> Figure:
+    def ratio(what: str, name: str, base: str, least: float) -> Figure:
         ratios = [rate / other for rate, other in zip(rates[name], rates[base])]
-        if least is None:
-            return Figure(what, spread(ratios))
         return Figure(what, spread(ratios), f"at least {least}", statistics.median(ratios) >= least)
 
     yield Figure(f"Spawn floor on {SLOTS} slots, tasks a second", spread(rates["floor"], 0))
-    yield ratio(f"Array of {TASKS:,} empty tasks, against the floor", "array", "floor", 0.6)
-    yield ratio(f"{TASKS:,} separate jobs from `--jobs`, against the floor", "jobs", "floor", None)
+    yield ratio(f"Array of {TASKS:,} empty tasks, against the floor", "array", "floor", 0.8)
+    yield ratio(f"{TASKS:,} separate jobs from `--jobs`, against the floor", "jobs", "floor", 0.7)
 
     with rig.drover() as drover:
         runs_ms = [1000 * seconds_taken(lambda: drover("run", "--", "/bin/true"))

@@ -1,6 +1,5 @@
-"""What a huge array, a long queue and an idle server cost."""
+"""What a huge array and an idle server cost."""
 
-import json
 import statistics
 import time
 from collections.abc import Iterator
@@ -8,7 +7,6 @@ from collections.abc import Iterator
 from rig import Figure, Rig, resident_bytes, seconds_taken, wake_ups
 
 IDLE_S = 10
-QUEUED_JOBS = 200_000
 MB = 1_000_000
 
 
@@ -48,21 +46,6 @@ def idleness(rig: Rig) -> Iterator[Figure]:
                  f"{server_woke}, {worker_woke}", "none", server_woke == worker_woke == 0)
 
 
-def long_queue(rig: Rig) -> Iterator[Figure]:
-    with rig.drover() as drover:
-        (drover.home / "config.toml").write_text("[local]\ncpus = 0\n")
-        (drover.work / "jobs").write_text((json.dumps({"command": ["true"]}) + "\n") * QUEUED_JOBS)
-        empty_bytes = resident_bytes(drover.server_pid())
-        drover("submit", "--jobs", "jobs")
-        drover("server", "stop")
-        restart_s = seconds_taken(drover.status)
-        each_bytes = (resident_bytes(drover.server_pid()) - empty_bytes) / QUEUED_JOBS
-    yield Figure(f"Server memory for each of {QUEUED_JOBS:,} queued jobs, bytes",
-                 f"{each_bytes:.0f}")
-    yield Figure("Restart with them, seconds", f"{restart_s:.2f}")
-
-
 def measure(rig: Rig) -> Iterator[Figure]:
     yield from array_submission(rig)
     yield from idleness(rig)
-    yield from long_queue(rig)

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import tempfile
@@ -71,6 +72,14 @@ class Rig:
             [self.prefix / "spawn_floor", str(tasks), str(SLOTS), "/bin/true"],
             env={"PATH": "/usr/bin:/bin"}, check=True, stdout=subprocess.PIPE, text=True).stdout
         return float(output.split()[0])
+
+
+def build_program(name: str, prefix: Path) -> None:
+    """Builds bench/NAME.cpp, and puts it in the prefix."""
+    build = Path(__file__).resolve().parents[1] / "build" / "release"
+    subprocess.run(["cmake", "--build", build, "--target", name], check=True,
+                   stdout=subprocess.DEVNULL)
+    shutil.copy(build / "bin" / name, prefix)
 
 
 def seconds_taken(action: Callable[[], object]) -> float:
