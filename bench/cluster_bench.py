@@ -6,19 +6,14 @@ from pathlib import Path
 from typing import Any
 
 import sites
-from rig import Figure, Rig, seconds_taken
+from rig import Figure, Rig, build_program, seconds_taken
 
-REPOSITORY = Path(__file__).resolve().parents[1]
 TASKS = 5000
 SEEDS = range(11, 21)
 
 
 def prepare(prefix: Path) -> None:
-    build = REPOSITORY / "build" / "release"
-    subprocess.run(["cmake", "--build", build, "--target", "allocation_use"], check=True,
-                   stdout=subprocess.DEVNULL)
-    (prefix / "allocation_use").write_bytes((build / "bin" / "allocation_use").read_bytes())
-    (prefix / "allocation_use").chmod(0o755)
+    build_program("allocation_use", prefix)
 
 
 def drover_on_slurm_rate(drover: Any) -> float:

@@ -14,6 +14,7 @@ function(drover_embed_assets target folder)
 
 #include <array>
 
+// NOLINTNEXTLINE(readability-function-size): the lines are the files'.
 std::span<const drover::web::Asset> drover::web::assets() {
     using namespace std::string_view_literals;
     static constexpr auto all = std::to_array<Asset>({\n${entries}});

@@ -21,6 +21,8 @@
 namespace drover {
 namespace codec {
 
+inline constexpr std::size_t usual_bytes = 400;
+
 template <class T>
 concept Record = requires { T::field_names; };
 
@@ -178,6 +180,7 @@ void read(Unpacker& unpacker, T& value) {
 template <class T>
 std::string encode(const T& value) {
     std::string bytes;
+    bytes.reserve(codec::usual_bytes);
     Packer packer(bytes);
     codec::write(packer, value);
     return bytes;
@@ -187,6 +190,7 @@ std::string encode(const T& value) {
 template <class T>
 std::string encode_message(const T& message) {
     std::string bytes;
+    bytes.reserve(codec::usual_bytes);
     Packer packer(bytes);
     codec::write_message(packer, message);
     return bytes;

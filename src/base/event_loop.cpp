@@ -12,21 +12,12 @@
 
 #include "base/clock.hpp"
 #include "base/error.hpp"
+#include "base/signal_descriptor.hpp"
 
 namespace drover {
 namespace {
 
 constexpr int max_events_per_turn = 128;
-
-Fd open_signal_descriptor(std::initializer_list<int> signals) {
-    sigset_t set;
-    ::sigemptyset(&set);
-    for (const int signal : signals) ::sigaddset(&set, signal);
-    ::pthread_sigmask(SIG_BLOCK, &set, nullptr);
-    Fd descriptor(::signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC));
-    if (!descriptor) fail_system("cannot watch signals");
-    return descriptor;
-}
 
 }  // namespace
 

@@ -17,7 +17,9 @@ constexpr std::size_t max_nesting_depth = 32;
 struct StringSink {
     std::string* output;
     // NOLINTNEXTLINE(readability-make-member-function-const): msgpack-cxx takes no const one.
-    void write(const char* data, std::size_t size) { output->append(data, size); }
+    void write(const char* data, std::size_t size) {
+        size == 1 ? output->push_back(*data) : static_cast<void>(output->append(data, size));
+    }
 };
 
 template <class Action>
@@ -58,7 +60,11 @@ public:
 
 private:
     bool add(Type type, std::uint32_t length, std::uint64_t value) {
-        items_->push_back({type, length, value});
+        // In place: copying an item that has just been built stalls the processor.
+        Unpacker::Item& item = items_->emplace_back();
+        item.type = type;
+        item.length = length;
+        item.value = value;
         return true;
     }
     bool enter(Type type, std::uint32_t length) {
@@ -112,7 +118,7 @@ void Packer::map(std::size_t length) {
 }
 
 Unpacker::Unpacker(std::string_view input) : input_(input) {
-    constexpr std::size_t usual_item_count = 64;
+    constexpr std::size_t usual_item_count = 60;  // just within malloc's quick sizes
     items_.reserve(usual_item_count);
     ItemCollector collector(input, items_);
     std::size_t offset = 0;

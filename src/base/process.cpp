@@ -10,6 +10,7 @@
 #include "base/environment.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/process_status.hpp"
 #include "base/text.hpp"
 
 namespace drover {
@@ -27,18 +28,8 @@ constexpr auto signal_names = std::to_array<std::pair<int, std::string_view>>({
 });
 
 std::optional<std::uint64_t> start_ticks_if_alive(pid_t pid) {
-    // Positions in /proc/PID/stat, counted from the field after the command's name.
-    constexpr std::size_t state_field = 0;
-    constexpr std::size_t thread_count_field = 17;
-    constexpr std::size_t start_field = 19;
-    const auto stat = try_read_file(format("/proc/{}/stat", pid));
-    if (!stat) return std::nullopt;
-    const auto fields = split_on_spaces(std::string_view(*stat).substr(stat->rfind(')') + 1));
-    if (fields.size() <= start_field) return std::nullopt;
-    // A zombie whose other threads are still dying may yet hold its files and locks.
-    const bool ended = fields[state_field] == "Z" || fields[state_field] == "X";
-    if (ended && parse_number<int>(fields[thread_count_field]) <= 1) return std::nullopt;
-    return parse_number<std::uint64_t>(fields[start_field]);
+    const auto status = process_status(pid);
+    return status && !status->has_ended ? std::optional(status->start_ticks) : std::nullopt;
 }
 
 std::optional<std::string> account_field(char* passwd::* field) {

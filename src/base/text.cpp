@@ -181,4 +181,8 @@ std::string shell_quote(std::string_view text) {
     return word + "'";
 }
 
+bool is_digits(std::string_view text) {
+    return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
 }  // namespace drover

@@ -55,4 +55,7 @@ std::string in_quotes(std::string_view text);
 // A word that a POSIX shell reads back as `text`.
 std::string shell_quote(std::string_view text);
 
+// One or more, and nothing else.
+bool is_digits(std::string_view text);
+
 }  // namespace drover

@@ -30,4 +30,10 @@ std::string format_utc_time(TimeMs time) {
     return format("{}.{:03}Z", format_calendar(calendar, "%Y-%m-%dT%H:%M:%S"), time % ms_per_s);
 }
 
+std::optional<std::tm> parse_calendar(const std::string& text, const char* pattern, std::tm start) {
+    const char* const end = ::strptime(text.c_str(), pattern, &start);
+    if (end != text.c_str() + text.size()) return std::nullopt;
+    return start;
+}
+
 }  // namespace drover

@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstdint>
+#include <ctime>
+#include <optional>
 #include <string>
 
 namespace drover {
@@ -12,11 +14,17 @@ using DurationMs = std::int64_t;
 inline constexpr std::int64_t ms_per_s = 1000;
 inline constexpr std::int64_t us_per_ms = 1000;
 inline constexpr std::int64_t us_per_s = 1'000'000;
+inline constexpr std::int64_t minute_s = 60;
+inline constexpr std::int64_t hour_s = 60 * minute_s;
+inline constexpr std::int64_t day_s = 24 * hour_s;
 
 // In the local time zone, with a strftime pattern.
 std::string format_time(TimeMs time, const char* pattern = "%Y-%m-%d %H:%M:%S");
 
 // RFC 3339 in UTC, with milliseconds.
 std::string format_utc_time(TimeMs time);
+
+// The whole text, with a strptime pattern. What it does not give is as in `start`.
+std::optional<std::tm> parse_calendar(const std::string& text, const char* pattern, std::tm start);
 
 }  // namespace drover

@@ -44,10 +44,10 @@ void Invocation::require_no_operands() const {
 std::vector<Command> all_commands() {
     std::vector<Command> commands;
     for (const auto group :
-         {run_commands, submit_commands, wait_commands, inspect_commands, logs_commands,
-          top_commands, report_commands, events_commands, control_commands, alter_commands,
-          web_commands, doctor_commands, server_commands, worker_commands, engine_commands,
-          env_commands, reference_commands}) {
+         {run_commands, submit_commands, wait_commands, inspect_commands, status_commands,
+          logs_commands, top_commands, report_commands, events_commands, control_commands,
+          alter_commands, web_commands, doctor_commands, server_commands, worker_commands,
+          engine_commands, env_commands, reference_commands}) {
         for (Command& command : group()) {
             command.options.push_back({"--help -h", "", "show this help"});
             commands.push_back(std::move(command));

@@ -60,6 +60,7 @@ std::vector<Command> submit_commands();
 std::vector<Command> run_commands();
 std::vector<Command> wait_commands();
 std::vector<Command> inspect_commands();
+std::vector<Command> status_commands();
 std::vector<Command> logs_commands();
 std::vector<Command> web_commands();
 std::vector<Command> events_commands();

@@ -5,24 +5,20 @@
 
 #include <csignal>
 
-#include "base/error.hpp"
+#include "base/signal_descriptor.hpp"
 
 namespace drover {
 
 Interruption::Interruption(std::initializer_list<int> more_signals) {
-    sigset_t set;
-    ::sigemptyset(&set);
+    std::vector<int> signals(more_signals);
     for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGPIPE}) {
         struct sigaction action{};
         ::sigaction(signal, nullptr, &action);
         // A shell makes its background commands ignore SIGINT, yet `kill -INT` should still cancel.
         if (action.sa_handler != SIG_IGN || signal == SIGINT || signal == SIGPIPE)
-            ::sigaddset(&set, signal);
+            signals.push_back(signal);
     }
-    for (const int signal : more_signals) ::sigaddset(&set, signal);
-    ::pthread_sigmask(SIG_BLOCK, &set, nullptr);
-    signals_.reset(::signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC));
-    if (!signals_) fail_system("cannot watch signals");
+    signals_ = open_signal_descriptor(signals);
 }
 
 std::optional<int> Interruption::take() {

@@ -113,10 +113,8 @@ void set_length(const Engine& engine, const Needs& needs, std::uint32_t refusals
     std::int64_t time_s = default_allocation_s;
     if (engine.options().time_s || needs.was_cut_short) {
         time_s = longest_s;
-    } else if (limit_s > 0 && (is_long(needs) || needs.request.nodes > 1)) {
-        time_s = fitted_s;
-    } else if (needs.request.nodes > 1) {
-        time_s = longest_s;
+    } else if (is_long(needs) || needs.request.nodes > 1) {
+        time_s = limit_s > 0 ? fitted_s : longest_s;
     } else if (const auto granted = engine.granted_length_s.find(allocation.shape.site);
                granted != engine.granted_length_s.end()) {
         time_s = std::min(time_s, std::max(granted->second, limit_s + fitted_margin_s));

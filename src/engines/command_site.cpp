@@ -39,10 +39,6 @@ bool mentions(std::string_view text, std::initializer_list<std::string_view> phr
     });
 }
 
-bool is_digits(std::string_view text) {
-    return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
-}
-
 void append(Words& words, const Words& more) {
     words.insert(words.end(), more.begin(), more.end());
 }

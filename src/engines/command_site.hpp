@@ -18,7 +18,6 @@ using Words = std::vector<std::string>;
 
 // Whatever the case of the letters.
 bool mentions(std::string_view text, std::initializer_list<std::string_view> phrases);
-bool is_digits(std::string_view text);
 void append(Words& words, const Words& more);
 
 // What a command that failed had to say, as one line of bounded length.

@@ -34,7 +34,7 @@ std::string_view sequence_number(std::string_view id) {
 }
 
 // It goes inside a list of resources, where any other character would start a new request.
-const std::string& as_resource_word(const std::string& text, std::string_view what) {
+std::string as_resource_word(const std::string& text, std::string_view what) {
     if (text.find_first_of(",+=#'\" \t\n") != std::string::npos) {
         refuse("{} cannot be passed on as a {}", in_quotes(text), what);
     }

@@ -57,6 +57,8 @@ struct Offer {
     [[nodiscard]] std::uint64_t amount_of(std::string_view name) const;
 };
 
+void add_offer(Offer& sum, const Offer& more);
+
 // What an attempt holds on one worker.
 struct Placement {
     WorkerId worker = 0;

@@ -13,9 +13,6 @@ namespace drover {
 namespace {
 
 constexpr std::string_view size_prefixes = "kmgtp";
-constexpr std::int64_t minute_s = 60;
-constexpr std::int64_t hour_s = 60 * minute_s;
-constexpr std::int64_t day_s = 24 * hour_s;
 
 struct TimeUnit {
     std::string_view names;
@@ -82,12 +79,6 @@ std::optional<double> parse_clock_duration_s(std::string_view text) {
         total_s = (total_s * minute_s) + *value;
     }
     return total_s + static_cast<double>(*days * day_s);
-}
-
-std::optional<std::tm> parse_calendar(const std::string& text, const char* pattern, std::tm start) {
-    const char* const end = ::strptime(text.c_str(), pattern, &start);
-    if (end != text.c_str() + text.size()) return std::nullopt;
-    return start;
 }
 
 std::optional<TimeMs> parse_date_and_time(std::string text) {

@@ -13,6 +13,7 @@ namespace {
 // A larger world is not added up in every turn. While it has attempts, load reports bring turns.
 constexpr std::size_t max_world_size_always_observed = 32;
 constexpr DurationMs observation_interval_ms = 250;
+constexpr DurationMs attempts_added_per_ms = 100;  // which keeps a huge one to about 1% of the time
 
 constexpr DurationMs save_interval_with_other_writes_ms = 10 * ms_per_s;
 constexpr DurationMs save_interval_while_running_ms = 300 * ms_per_s;
@@ -87,9 +88,12 @@ void ActivityLog::advance(const core::World& world) {
 }
 
 void ActivityLog::observe(const core::World& world) {
+    const DurationMs interval_ms =
+        std::max(observation_interval_ms,
+                 static_cast<DurationMs>(world.attempts.size()) / attempts_added_per_ms);
     if (!had_attempts_ || world.attempts.empty() ||
         world.attempts.size() + world.workers.size() <= max_world_size_always_observed ||
-        std::abs(world.now - observed_at_) >= observation_interval_ms) {
+        std::abs(world.now - observed_at_) >= interval_ms) {
         advance(world);
     }
 }

@@ -105,7 +105,7 @@ bool is_live_in_another_state(const JobFilter& filter, const core::World& world,
 std::size_t bulk_bytes(const JobInfo& job) {
     std::size_t bytes = (job.live.size() * sizeof(Attempt)) +
                         (job.spec.dependencies.size() * sizeof(Dependency)) +
-                        (job.spec.array.ranges.size() * sizeof(Dependency));
+                        (job.spec.array.ranges.size() * sizeof(IndexRange));
     for (const std::string& argument : job.spec.command) bytes += argument.size();
     for (const std::string& variable : job.spec.variables) bytes += variable.size();
     return bytes;

@@ -51,31 +51,6 @@ private:
 
 }  // namespace
 
-std::optional<ProcessStatus> process_status(pid_t pid) {
-    // Positions in /proc/PID/stat, counted from the field after the name.
-    constexpr std::size_t state_field = 0;
-    constexpr std::size_t parent_field = 1;
-    constexpr std::size_t group_field = 2;
-    constexpr std::size_t flags_field = 6;
-    constexpr std::size_t thread_count_field = 17;
-    constexpr std::uint64_t forked_without_exec_flag = 0x40;
-
-    const std::string stat = try_read_file(format("/proc/{}/stat", pid)).value_or("");
-    const std::size_t open = stat.find('(');
-    const std::size_t close = stat.rfind(')');
-    if (open == std::string::npos || close == std::string::npos) return std::nullopt;
-    const auto fields = split_on_spaces(std::string_view(stat).substr(close + 1));
-    if (fields.size() <= thread_count_field) return std::nullopt;
-    const bool is_zombie = fields[state_field] == "Z" || fields[state_field] == "X";
-    const auto flags = parse_number<std::uint64_t>(fields[flags_field]).value_or(0);
-    return ProcessStatus{
-        .name = stat.substr(open + 1, close - open - 1),
-        .parent = parse_number<pid_t>(fields[parent_field]).value_or(0),
-        .group = parse_number<pid_t>(fields[group_field]).value_or(0),
-        .has_ended = is_zombie && parse_number<int>(fields[thread_count_field]) <= 1,
-        .has_executed = (flags & forked_without_exec_flag) == 0};
-}
-
 ResidentSize resident_size(pid_t pid) {
     static const auto page_bytes = static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
     const std::string statm = try_read_file(format("/proc/{}/statm", pid)).value_or("");

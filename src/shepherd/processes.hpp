@@ -9,15 +9,9 @@
 #include <string_view>
 #include <vector>
 
-namespace drover::shepherd {
+#include "base/process_status.hpp"
 
-struct ProcessStatus {
-    std::string name;
-    pid_t parent = 0;
-    pid_t group = 0;
-    bool has_ended = false;     // a zombie with no thread left
-    bool has_executed = false;  // since it was forked
-};
+namespace drover::shepherd {
 
 struct ResidentSize {
     pid_t pid = 0;
@@ -25,7 +19,6 @@ struct ResidentSize {
     std::uint64_t anonymous_bytes = 0;
 };
 
-std::optional<ProcessStatus> process_status(pid_t pid);
 ResidentSize resident_size(pid_t pid);  // none for a process that has gone
 std::vector<pid_t> all_processes();
 std::vector<pid_t> children_of(pid_t pid);

@@ -17,6 +17,7 @@
 #include "base/frames.hpp"
 #include "base/log.hpp"
 #include "base/process.hpp"
+#include "base/signal_descriptor.hpp"
 #include "base/text.hpp"
 #include "model/limits.hpp"
 #include "shepherd/seal.hpp"
@@ -41,17 +42,9 @@ Fd take_signals() {
     for (int signal = __SIGRTMIN; signal < SIGRTMIN; ++signal) {
         ::syscall(SYS_rt_sigaction, signal, kernel_default_action.data(), nullptr, NSIG / CHAR_BIT);
     }
-    sigset_t signals;
-    ::sigemptyset(&signals);
     // Programs send the last of these to their parent to say that they are ready.
-    for (const int signal :
-         {SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGPIPE, SIGXFSZ, SIGUSR1, SIGUSR2}) {
-        ::sigaddset(&signals, signal);
-    }
-    ::sigprocmask(SIG_BLOCK, &signals, nullptr);
-    Fd descriptor(::signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC));
-    if (!descriptor) fail_system("cannot watch signals");
-    return descriptor;
+    return open_signal_descriptor(
+        {SIGCHLD, SIGTERM, SIGINT, SIGHUP, SIGPIPE, SIGXFSZ, SIGUSR1, SIGUSR2});
 }
 
 Fd take_worker_socket() {

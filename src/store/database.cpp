@@ -87,6 +87,8 @@ void Rows::bind(SqlText text) {
 
 Database::Database(const std::string& path, const char* vfs, bool create)
     : connection_(nullptr, ::sqlite3_close) {
+    // Counting its memory takes a lock for each allocation.
+    [[maybe_unused]] static const int configured = ::sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
     sqlite3* connection = nullptr;
     const int flags =
         SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX | (create ? SQLITE_OPEN_CREATE : 0);

@@ -106,9 +106,7 @@ Json attempt_json(const Attempt& attempt) {
 
 void add_submission(Json& json, const Summary& summary) {
     const JobSpec& spec = summary.job->spec;
-    TaskValues values{.id = summary.job->id, .index = summary.target.task};
-    if (spec.has_lines && summary.target.task) values.line = summary.line;
-    const TaskPaths paths = task_paths(spec, values);
+    const TaskPaths paths = paths_of(summary);
     json["command"] = spec.command;
     json["script"] = spec.has_script;
     json["line"] = text_or_null(summary.line);

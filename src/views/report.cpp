@@ -59,9 +59,9 @@ std::string longest_time_text(const ReportRow& row) {
 }
 
 std::string advice_clause(const std::string& option, const LimitRecord& record = {}) {
-    const std::string breaches =
-        record.breaches == 0 ? ""
-                             : format(", and {} ran out", count_of(record.breaches, "attempt"));
+    std::string breaches = record.breaches == 0
+                               ? ""
+                               : format(", and {} ran out", count_of(record.breaches, "attempt"));
     if (option.empty()) return breaches;
     return breaches +
            (record.is_short() ? format("; try {}", option) : format("; {} would do", option));

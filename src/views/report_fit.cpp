@@ -10,7 +10,6 @@ namespace drover::views {
 namespace {
 
 constexpr std::uint64_t min_advised_memory_bytes = 64 * mebibyte;
-constexpr std::int64_t one_hour_s = 3600;
 constexpr auto round_times_s = std::to_array<std::int64_t>({60, 120, 300, 600, 900, 1800});
 
 // A task that keeps 2.05 CPUs busy needs 2, not 3.
@@ -36,7 +35,7 @@ std::uint64_t round_time_ms(std::uint64_t time_ms) {
     const std::int64_t time_s = (static_cast<DurationMs>(time_ms) + ms_per_s - 1) / ms_per_s;
     const auto* const step = std::ranges::lower_bound(round_times_s, time_s);
     const std::int64_t round_s =
-        step != round_times_s.end() ? *step : (time_s + one_hour_s - 1) / one_hour_s * one_hour_s;
+        step != round_times_s.end() ? *step : (time_s + hour_s - 1) / hour_s * hour_s;
     return static_cast<std::uint64_t>(round_s * ms_per_s);
 }
 

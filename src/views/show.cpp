@@ -27,9 +27,7 @@ std::string command_text(const JobSpec& spec) {
 
 void add_path_rows(Table& table, const Summary& summary) {
     const JobSpec& spec = summary.job->spec;
-    TaskValues values{.id = summary.job->id, .index = summary.target.task};
-    if (spec.has_lines && summary.target.task) values.line = summary.line;
-    const TaskPaths paths = task_paths(spec, values);
+    const TaskPaths paths = paths_of(summary);
     table.add({"directory", paths.directory});
     if (!spec.input.empty()) table.add({"input", paths.input});
     table.add({spec.output_log.empty() ? "output" : "output log", paths.output.path});

@@ -150,4 +150,11 @@ std::vector<FailureGroup> ranked_failures(const JobProgress& progress) {
     return groups;
 }
 
+TaskPaths paths_of(const Summary& summary) {
+    const JobSpec& spec = summary.job->spec;
+    TaskValues values{.id = summary.job->id, .index = summary.target.task};
+    if (spec.has_lines && summary.target.task) values.line = summary.line;
+    return task_paths(spec, values);
+}
+
 }  // namespace drover::views

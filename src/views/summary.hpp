@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "model/job_info.hpp"
+#include "model/placeholders.hpp"
 
 namespace drover::views {
 
@@ -52,5 +53,7 @@ int shell_exit_status(const Summary& summary);
 
 // The commonest first.
 std::vector<FailureGroup> ranked_failures(const JobProgress& progress);
+
+TaskPaths paths_of(const Summary& summary);
 
 }  // namespace drover::views

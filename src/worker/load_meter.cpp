@@ -9,6 +9,7 @@
 #include "base/clock.hpp"
 #include "base/files.hpp"
 #include "base/format.hpp"
+#include "base/process_status.hpp"
 #include "base/text.hpp"
 #include "shepherd/processes.hpp"
 
@@ -19,16 +20,7 @@ constexpr DurationMs load_reading_interval_ms = 2000;
 
 // With that of the children that it has reaped.
 double cpu_seconds_of(pid_t pid) {
-    // utime, stime, cutime and cstime in /proc/PID/stat, counted from the field after the name.
-    constexpr std::size_t first_time_field = 11;
-    constexpr std::size_t last_time_field = 14;
-    const std::string stat = try_read_file(format("/proc/{}/stat", pid)).value_or("");
-    const auto fields = split_on_spaces(std::string_view(stat).substr(stat.rfind(')') + 1));
-    std::uint64_t ticks = 0;
-    for (std::size_t field = first_time_field; field <= last_time_field && field < fields.size();
-         ++field) {
-        ticks += parse_number<std::uint64_t>(fields[field]).value_or(0);
-    }
+    const std::uint64_t ticks = process_status(pid).value_or(ProcessStatus{}).cpu_ticks;
     return static_cast<double>(ticks) / static_cast<double>(::sysconf(_SC_CLK_TCK));
 }
 
@@ -69,7 +61,7 @@ void LoadMeter::take_reading() {
     std::set<pid_t> family = shepherds;
     for (const pid_t pid : shepherd::descendants_of(::getpid())) {
         if (!shepherds.contains(pid)) {
-            const auto status = shepherd::process_status(pid);
+            const auto status = process_status(pid);
             if (!status || !family.contains(status->parent)) continue;
             family.insert(pid);
             load.memory_bytes += shepherd::resident_size(pid).anonymous_bytes;

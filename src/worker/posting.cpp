@@ -31,7 +31,7 @@ Offer offer_of(const Offer& hardware, const RemoteWorkerOptions& options) {
         ids = found->ids;
         offer.resources.erase(found);
     }
-    const std::size_t count =
+    const auto count =
         offered_amount<std::size_t>(ids.size(), options.gpus.value_or(0), is_by_hand);
     for (std::size_t number = 0; ids.size() < count; ++number) {
         std::string id = std::to_string(number);

@@ -344,7 +344,7 @@ void ShepherdPool::clear(Slot& slot) {
 // A dead shepherd's processes become this one's children, even those that have shed the mark. So do
 // a server that this worker restarted and that server's orphans, but they have the worker's limits.
 bool ShepherdPool::is_stray(pid_t pid) const {
-    const auto status = shepherd::process_status(pid);
+    const auto status = process_status(pid);
     if (!status || status->parent != ::getpid() || alive_.contains(pid)) return false;
     if (shepherd::new_marker()) return shepherd::lock_limits_of(pid) != shepherd::own_lock_limits();
     const std::string_view nul("\0", 1);

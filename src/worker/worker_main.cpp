@@ -2,9 +2,11 @@
 
 #include <malloc.h>
 #include <pthread.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include <csignal>
 
@@ -48,7 +50,29 @@ std::optional<Ownership> await_role(const StateDirectory& directory, const std::
     }
 }
 
+// A slot stands idle until the worker has answered its shepherd. From Linux 6.12 on, a process with
+// a short time slice is run as soon as it wakes, and gets no greater share for it.
+void ask_for_short_time_slices() {
+    constexpr std::uint64_t reset_on_fork_flag = 1;
+    constexpr std::uint64_t shortest_slice_ns = 100'000;
+    // The kernel's sched_attr, which older C libraries lack.
+    struct Attributes {
+        std::uint32_t size, policy;
+        std::uint64_t flags;
+        std::int32_t nice;
+        std::uint32_t priority;
+        std::uint64_t runtime_ns, deadline_ns, period_ns;
+    } own{};
+    if (::syscall(SYS_sched_getattr, 0, &own, sizeof own, 0) != 0) return;
+    // The flag would keep tasks from inheriting a raised priority.
+    if (own.policy != SCHED_OTHER || own.nice < 0) return;
+    own.flags |= reset_on_fork_flag;
+    own.runtime_ns = shortest_slice_ns;
+    ::syscall(SYS_sched_setattr, 0, &own, 0);
+}
+
 void prepare_worker_process() {
+    ask_for_short_time_slices();
     ::prctl(PR_SET_NAME, "drover-worker");
     if (::prctl(PR_SET_CHILD_SUBREAPER, 1) != 0) fail_system("cannot become a subreaper");
     ::signal(SIGCHLD, SIG_DFL);

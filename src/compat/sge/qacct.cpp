@@ -11,7 +11,7 @@
 namespace drover::compat::sge {
 namespace {
 
-constexpr DurationMs day_ms = DurationMs{24} * 3600 * ms_per_s;
+constexpr DurationMs day_ms = day_s * ms_per_s;
 
 constexpr auto qacct_forms = std::to_array<OptionForm>({
     {"-j", Takes::optional},

@@ -11,6 +11,7 @@
 #include "base/clock.hpp"
 #include "base/error.hpp"
 #include "base/files.hpp"
+#include "base/signal_descriptor.hpp"
 #include "base/text.hpp"
 #include "compat/slurm/step_signals.hpp"
 #include "compat/slurm/step_task.hpp"
@@ -28,16 +29,8 @@ constexpr DurationMs step_kill_grace_ms = 5000;
 Fd take_over_signals() {
     // An ignored SIGCHLD would take the tasks' exit statuses with it.
     ::signal(SIGCHLD, SIG_DFL);
-    sigset_t set;
-    ::sigemptyset(&set);
-    for (const int signal : {SIGCHLD, SIGPIPE, step_doorbell, SIGINT, SIGTERM, SIGHUP, SIGQUIT,
-                             SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU}) {
-        ::sigaddset(&set, signal);
-    }
-    ::sigprocmask(SIG_BLOCK, &set, nullptr);
-    Fd descriptor(::signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC));
-    if (!descriptor) fail_system("cannot watch signals");
-    return descriptor;
+    return open_signal_descriptor({SIGCHLD, SIGPIPE, step_doorbell, SIGINT, SIGTERM, SIGHUP,
+                                   SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU});
 }
 
 bool is_shepherd(pid_t pid) {

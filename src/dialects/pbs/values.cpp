@@ -16,10 +16,6 @@ constexpr std::string_view decimal_digits = "0123456789";
 constexpr std::string_view size_prefixes = "kmgtp";
 constexpr double bytes_per_word = 8;
 
-bool is_digits(std::string_view text) {
-    return !text.empty() && text.find_first_not_of(decimal_digits) == std::string_view::npos;
-}
-
 // Takes a value up to its comma. Quotes count only in one that starts with a quote, so that
 // apostrophes need no care.
 std::optional<std::string> take_variable_value(std::string_view& rest) {

@@ -47,19 +47,6 @@ std::string host_line(std::string_view name, const HostValues& v) {
                   v[0], v[1], v[2], v[3], v[4], v[5], v[6], v[7], v[8], v[9]);
 }
 
-void add_offer(Offer& total, const Offer& part) {
-    total.cpus += part.cpus;
-    total.memory_bytes += part.memory_bytes;
-    for (const ResourceSupply& supply : part.resources) {
-        const auto known = std::ranges::find(total.resources, supply.name, &ResourceSupply::name);
-        if (known == total.resources.end()) {
-            total.resources.push_back(supply);
-        } else {
-            known->amount += supply.amount;
-        }
-    }
-}
-
 std::uint64_t amount_left(std::uint64_t offered, std::uint64_t used) {
     return offered - std::min(offered, used);
 }

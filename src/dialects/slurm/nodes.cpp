@@ -13,19 +13,6 @@ namespace {
 
 using Group = const NodeGroup&;
 
-void add_offer(Offer& sum, const Offer& more) {
-    sum.cpus += more.cpus;
-    sum.memory_bytes += more.memory_bytes;
-    for (const ResourceSupply& supply : more.resources) {
-        const auto known = std::ranges::find(sum.resources, supply.name, &ResourceSupply::name);
-        if (known == sum.resources.end()) {
-            sum.resources.push_back(supply);
-        } else {
-            known->amount += supply.amount;
-        }
-    }
-}
-
 Node first_node(Group group) {
     return group.nodes.empty() ? Node{} : group.nodes.front();
 }

@@ -14,9 +14,6 @@
 namespace drover::slurm {
 namespace {
 
-constexpr std::int64_t minute_s = 60;
-constexpr std::int64_t hour_s = 60 * minute_s;
-constexpr std::int64_t day_s = 24 * hour_s;
 constexpr std::int64_t default_warning_lead_s = 60;
 constexpr std::string_view digits = "0123456789";
 
@@ -43,12 +40,6 @@ std::optional<std::int64_t> parse_offset_s(std::string_view text) {
     return *count * unit->length_s * (text.front() == '-' ? -1 : 1);
 }
 
-std::optional<std::tm> read_calendar(const std::string& text, const char* pattern, std::tm start) {
-    const char* const end = ::strptime(text.c_str(), pattern, &start);
-    if (end != text.c_str() + text.size()) return std::nullopt;
-    return start;
-}
-
 TimeMs time_of(std::tm calendar) {
     return std::mktime(&calendar) * ms_per_s;
 }
@@ -62,7 +53,7 @@ std::optional<std::tm> read_time_of_day(const std::string& text, std::tm midnigh
         return midnight;
     }
     for (const char* pattern : {"%H:%M:%S", "%H:%M", "%I:%M:%S %p", "%I:%M %p", "%I %p"}) {
-        if (const auto calendar = read_calendar(text, pattern, midnight)) return calendar;
+        if (const auto calendar = parse_calendar(text, pattern, midnight)) return calendar;
     }
     return std::nullopt;
 }
@@ -71,7 +62,7 @@ std::optional<TimeMs> read_date(const std::string& text, const std::tm& midnight
     for (const char* pattern :
          {"%Y-%m-%dt%H:%M:%S", "%Y-%m-%dt%H:%M", "%Y-%m-%d", "%m/%d/%y-%H:%M:%S", "%m/%d/%y-%H:%M",
           "%m/%d-%H:%M", "%m/%d/%y", "%m/%d", "%m.%d.%y", "%m%d%y", "%m%d"}) {
-        auto calendar = read_calendar(text, pattern, midnight);
+        auto calendar = parse_calendar(text, pattern, midnight);
         if (!calendar) continue;
         const int day = calendar->tm_mday;
         const TimeMs time = std::mktime(&*calendar) * ms_per_s;
