@@ -9,14 +9,14 @@ namespace {
 
 TEST(LiveProgress, JobsShareOneUntilSomethingHappens) {
     LiveProgress first(initial_progress({}, 10));
-    const LiveProgress second(initial_progress({}, 20));
-    EXPECT_EQ(&*first, &*second);
+    const LiveProgress later(initial_progress({}, 20));
+    EXPECT_EQ(&*first, &*later);
     first.edit().suspended = true;
     first.shrink();
-    EXPECT_TRUE(first->suspended && !second->suspended);
+    EXPECT_TRUE(first->suspended && !later->suspended);
     first.edit().suspended = false;
     first.shrink();
-    EXPECT_EQ(&*first, &*second);
+    EXPECT_EQ(&*first, &*later);
     EXPECT_EQ(first.whole().submitted_at, 10);
 }
 
