@@ -21,7 +21,8 @@ protected:
     }
 
     Discovery found(Environment environment = {}) {
-        return discover({tree.root(), "node1.site", std::move(environment), allowed_cpus, process_limits});
+        return discover(
+            {tree.root(), "node1.site", std::move(environment), allowed_cpus, process_limits});
     }
 
     Offer offer(Environment environment = {}) {
