@@ -1,6 +1,7 @@
 #include "core/demand.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 #include "core/engine_fit.hpp"
@@ -26,6 +27,9 @@ constexpr std::int64_t brief_task_s = 600;
 
 constexpr std::uint32_t max_time_halvings = 10;
 constexpr std::int64_t shortest_unlimited_s = 900;  // for tasks with no time limit
+
+// How long a lane whose submission failed stays behind others, whose submissions succeed.
+constexpr DurationMs failed_lane_wait_ms = 60'000;
 
 struct Backlog {
     std::uint64_t startable = 0;
@@ -260,8 +264,7 @@ public:
         if (unplaced == 0 || will_soon_be_through(*world_, needs, backlog)) return;
         const Engine* engine = choose_engine(needs);
         if (engine == nullptr) return;
-        const auto failure = engine->failed_at.find(needs);
-        const Turn turn{failure == engine->failed_at.end() ? 0 : failure->second,
+        const Turn turn{recent_failure_at(*engine, needs),
                         world_->ready.lane(needs).begin()->negated_priority, has_any_for(needs)};
         const auto known = drafts_.find(engine->name());
         if (known != drafts_.end() && known->second.first <= turn) {
@@ -289,6 +292,14 @@ private:
         bool has_any;
         auto operator<=>(const Turn&) const = default;
     };
+
+    [[nodiscard]] TimeMs recent_failure_at(const Engine& engine, const Needs& needs) const {
+        const auto failure = engine.failed_at.find(needs);
+        if (failure == engine.failed_at.end()) return 0;
+        const bool is_past = engine.failed_submissions == 0 &&
+                             std::abs(world_->now - failure->second) > failed_lane_wait_ms;
+        return is_past ? 0 : failure->second;
+    }
 
     [[nodiscard]] std::uint32_t likely_cpus(const Allocation& allocation) const {
         const auto& granted = world_->engines.at(allocation.engine).least_granted_cpus;

@@ -1,6 +1,7 @@
 #include "core/tending.hpp"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 #include "base/format.hpp"
@@ -22,6 +23,9 @@ constexpr DurationMs probation_ms = 5000;
 constexpr DurationMs connect_patience_ms = 600'000;
 constexpr DurationMs cancel_repeat_ms = 60'000;
 
+// A lane whose submissions fail takes another's place no more often than this.
+constexpr DurationMs failed_lane_displacement_ms = 900'000;
+
 // Use is stored when it has grown by this much for each CPU, so a crash loses little of the count.
 constexpr DurationMs unsaved_use_ms = 10'000;
 
@@ -32,6 +36,14 @@ constexpr DurationMs max_plan_ahead_ms = 300'000;
 DurationMs track(std::optional<TimeMs>& since, bool holds, TimeMs now) {
     since = holds ? std::optional(std::min(since.value_or(now), now)) : std::nullopt;
     return holds ? now - *since : -1;
+}
+
+bool are_alike(const LiveAllocation& first, const LiveAllocation& second) {
+    const auto purpose = [](const Allocation& record) {
+        return std::tie(record.shape, record.is_fitted, record.least_task_memory_bytes);
+    };
+    return (first.shaped_for && first.shaped_for == second.shaped_for) ||
+           purpose(first.record) == purpose(second.record);
 }
 
 class Tender {
@@ -191,7 +203,9 @@ private:
     [[nodiscard]] LiveAllocation* most_spared_for(const Wanted& wanted) const {
         const Needs& needs = *wanted.allocation.shaped_for;
         const auto refusal = engine_->refusals.find(needs);
-        if (engine_->failed_at.contains(needs) ||
+        const auto failure = engine_->failed_at.find(needs);
+        if ((failure != engine_->failed_at.end() &&
+             world_->now - failure->second < failed_lane_displacement_ms) ||
             (refusal != engine_->refusals.end() && refusal->second.in_vain > 0)) {
             return nullptr;
         }
@@ -201,8 +215,7 @@ private:
             if (record.is_draining || record.state == AllocationState::submitting) continue;
             const auto alike =
                 std::ranges::count_if(allocations_, [&](const LiveAllocation* other) {
-                    return !other->record.is_draining &&
-                           other->shaped_for == allocation->shaped_for;
+                    return !other->record.is_draining && are_alike(*other, *allocation);
                 });
             if ((alike > 1 || wanted.is_first) &&
                 (spared == nullptr || record.state <= spared->record.state)) {

@@ -10,6 +10,9 @@ namespace {
 // As in the names of a shepherd's directories.
 constexpr std::size_t directory_digits = 10;
 
+// Once the first worker has gone. With no server to dismiss the others, the site must end them.
+constexpr int other_workers_patience_s = 60;
+
 }  // namespace
 
 std::string shell_line(const std::vector<std::string>& words) {
@@ -23,7 +26,7 @@ std::string enter_directory(const AllocationOrder& order) {
     return format("cd {} && exec >>output 2>&1 || exit 1\n", shell_quote(order.directory));
 }
 
-// The site kills what is left when the script ends, so on several nodes it outlasts every worker,
+// The site kills what is left when the script ends, so on several nodes it waits for every worker,
 // whatever signal comes. Without the other workers, the first has nothing to wait for.
 std::string allocation_script(const AllocationOrder& order, const ScriptParts& parts) {
     const std::string worker = shell_line(order.worker_command);
@@ -40,13 +43,15 @@ trap '' USR1
 trap '' HUP INT TERM USR2 XCPU
 {}
 ) &
+launcher=$!
 while wait "$first"; status=$?; kill -0 "$first" 2>/dev/null; do :; done
 trap '' HUP INT TERM USR2 XCPU
-wait
+left={}
+while [ "$left" -gt 0 ] && kill -0 "$launcher" 2>/dev/null; do sleep 1; left=$((left - 1)); done
 exit "$status"
 )sh",
                   parts.preamble, worker, random_token().substr(0, directory_digits),
-                  order.shape.nodes, parts.launcher);
+                  order.shape.nodes, parts.launcher, other_workers_patience_s);
 }
 
 }  // namespace drover::engines

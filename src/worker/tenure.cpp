@@ -28,6 +28,7 @@ constexpr int shell_signal_base = 128;
 Tenure::Tenure(const RemoteWorkerOptions& options, DurationMs now_ms,
                std::optional<DurationMs> site_ends_in_ms)
     : is_in_allocation_(!options.allocation.empty()),
+      is_on_other_node_(options.node_index > 0),
       max_silence_ms_(options.max_silence_ms),
       idle_patience_ms_(options.idle_patience_ms) {
     if (!options.time_s && !site_ends_in_ms) return;
@@ -44,7 +45,8 @@ std::optional<DurationMs> Tenure::patience_ms(const Standing& standing) const {
     if (!standing.last_heard_at_ms) return std::nullopt;
     // The end of the allocation is what tells the server that its tasks are dead.
     if (is_in_allocation_) {
-        return standing.has_running ? std::nullopt : std::optional(idle_patience_ms_);
+        if (standing.has_running || is_on_other_node_) return std::nullopt;
+        return idle_patience_ms_;
     }
     if (standing.has_running || standing.has_results) return max_silence_ms_;
     return std::min(idle_patience_ms_, max_silence_ms_);

@@ -439,6 +439,30 @@ TEST_F(Allocations, AQueueThatTakesNothingHoldsUpNoOther) {
     EXPECT_THAT(why(stuck), HasSubstr("it is drained"));
 }
 
+TEST_F(Allocations, OneFailedSubmissionDoesNotStarveItsTasks) {
+    add({.max_workers = 3});
+    submit(tasks(100'000), minute);
+    run_for(minute);
+    on_submit = [accept = on_submit, has_failed = false](const Allocation& allocation) mutable {
+        return std::exchange(has_failed, true) ? accept(allocation) : SiteSubmission{};
+    };
+    const JobId other = submit({.site = {.queue = "long"}}, second);
+    run_for(20 * minute);
+    EXPECT_EQ(ended.at(other).succeeded, 1U);
+}
+
+TEST_F(Allocations, ARestartCostsNoneItsPlace) {
+    add({.max_workers = 2});
+    queue_wait_ms = [] { return hour; };
+    for (const char* qos : {"first", "second", "third"}) submit({.site = {.qos = qos}}, second);
+    run_for(minute);
+    for (const auto& [allocation_id, allocation] : std::exchange(world.allocations, {})) {
+        restore_allocation(world, allocation.record);
+    }
+    run_for(10 * minute);
+    EXPECT_EQ(jobs.size(), 2U);
+}
+
 TEST_F(Allocations, TasksWithNoneGetThePlaceOfOneOfMany) {
     add({.max_workers = 3});
     for (const DurationMs wait_ms : {10 * hour, second}) {

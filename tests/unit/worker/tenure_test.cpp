@@ -33,6 +33,11 @@ TEST(Tenure, InAnAllocationSilenceEndsNoTask) {
     EXPECT_TRUE(tenure.review(120'000, {0, false, true}));
 }
 
+TEST(Tenure, OnAnotherNodeSilenceNeverEndsTheFirstNodesTask) {
+    const Tenure tenure({.allocation = "a", .node_index = 1}, 0, {});
+    EXPECT_FALSE(tenure.review(100 * hour_ms, {0, false, false}));
+}
+
 TEST(Tenure, ByHandTasksAreDeadBeforeTwiceTheSilence) {
     const Tenure tenure({}, 0, {});
     const Standing busy{0, true, false};
