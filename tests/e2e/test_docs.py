@@ -48,15 +48,25 @@ def claim(page, words):
     return block.text
 
 
-@pytest.fixture
-def reader(drover):
-    """A Drover whose directory has the files that the docs name."""
+def with_example_files(drover):
     for name in PROGRAMS:
         drover.write(name, PROGRAM, 0o755)
     for name, content in FILES.items():
         drover.write(name, content)
     drover.configure(LARGE_MACHINE)
     return drover
+
+
+@pytest.fixture
+def reader(drover):
+    """A Drover whose directory has the files that the docs name."""
+    return with_example_files(drover)
+
+
+@pytest.fixture
+def release_reader(release_drover):
+    """Python cannot load a library that has sanitizers."""
+    return with_example_files(release_drover)
 
 
 def bash(drover, text, **options):
@@ -129,17 +139,20 @@ SNAKEMAKE = claim("docs/drmaa.md", "snakemake")
 GALAXY = claim("docs/drmaa.md", "galaxy.jobs")
 
 
-def test_python_submits_through_drmaa(reader):
+def test_python_submits_through_drmaa(release_reader):
+    reader = release_reader
     assert bash(reader, DRMAA_PYTHON) == "1 3\n"
 
 
-def test_snakemake_submits_through_drmaa(reader):
+def test_snakemake_submits_through_drmaa(release_reader):
+    reader = release_reader
     # With CI set, Snakemake polls every second instead of every ten.
     bash(reader, SNAKEMAKE, env=client_environment(reader, {"CI": "true"}))
     assert reader.read("counted") == "3\n" and reader.show(1)["state"] == "succeeded"
 
 
-def test_galaxys_settings_name_the_library_and_a_valid_request(reader):
+def test_galaxys_settings_name_the_library_and_a_valid_request(release_reader):
+    reader = release_reader
     settings = yaml.safe_load(GALAXY)
     library = settings["runners"]["drover"]["drmaa_library_path"]
     assert (reader.prefix / library.removeprefix("/opt/drover/")).exists()

@@ -22,6 +22,12 @@ def site(drover):
         yield cluster
 
 
+@pytest.fixture
+def release_site(release_drover):
+    with SlurmCluster(release_drover, extra=TWO_PARTITIONS) as cluster:
+        yield cluster
+
+
 def engines(drover):
     return json.loads(drover("engine", "list", "--json").stdout)
 
@@ -106,7 +112,8 @@ def test_requests_reach_the_site_or_are_refused(drover, site):
     assert engine(drover)["state"] == "active"
 
 
-def test_drmaa_and_qsub_reach_slurm_past_drovers_own_commands(drover, site):
+def test_drmaa_and_qsub_reach_slurm_past_drovers_own_commands(release_drover, release_site):
+    drover, site = release_drover, release_site
     drover.use_dialect("slurm")
     # The server itself starts in a job, among variables that would spoil listings and requests.
     spoilers = {"SQUEUE_STATES": "FAILED", "SBATCH_PARTITION": "other", "SBATCH_TIMELIMIT": "1",

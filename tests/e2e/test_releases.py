@@ -56,7 +56,8 @@ def test_its_store_opens_whole(release_drover, release):
 
 
 @each_release
-def test_its_unfinished_jobs_and_its_session_go_on(drover, release):
+def test_its_unfinished_jobs_and_its_session_go_on(release_drover, release):
+    drover = release_drover
     jobs = [job for target, job in unpack_store(drover, release).items() if "." not in target]
     configure(drover, cpus=2)
     drover("cancel", "--force",

@@ -175,8 +175,8 @@ def test_a_site_declares_its_resource_names(sge, drover):
                       *request) == f"2 {2 * GIB} long.q\n"
     job = drover.show(1)
     assert job["queue"] == "long.q"
-    assert job["notes"] == [f"{text} has no effect here"
-                            for text in ("-q long.q", "scratch=10G")] + [
+    assert job["notes"] == [
+        "-q long.q has no effect here, with no engine", "scratch=10G has no effect here",
         "mail is sent only once `notify` is set in config.toml"]
     drover.configure('[site]\nignore = "scratch"\n')
     assert "config.toml:2: site.ignore: expected a list" in sge.fails(1, "qsub", input="true")
