@@ -37,7 +37,7 @@ def rates_in_turn(rig: Rig, site: Any) -> tuple[float, float]:
     drover = site.drover
     drover("server", "start")
     ours = drover.execute([rig.prefix / "submit_to_drover", 1, JOBS])
-    assert len(drover.json("list")) == JOBS
+    assert len(drover.json("list", "--state", "held")) == JOBS
     drover("cancel", "--all")
     theirs = drover.execute([rig.prefix / "submit_to_grid_engine", 1, JOBS])
     assert len(site.jobs()) == JOBS
