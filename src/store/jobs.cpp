@@ -94,7 +94,16 @@ void Store::for_each_unfinished_job(const std::function<void(StoredJob)>& visit)
     Rows rows = database_.query(
         "SELECT id, job_spec, job_progress FROM progress JOIN jobs ON job = id "
         "WHERE ended_at IS NULL ORDER BY job");
-    while (rows.next()) visit(read_stored_job(rows));
+    // The jobs of one submission mostly have the same progress.
+    std::optional<std::string> progress_bytes;
+    JobProgress progress;
+    while (rows.next()) {
+        if (progress_bytes != rows.bytes(2)) {
+            progress = decode_column<JobProgress>(rows, 2);
+            progress_bytes = rows.bytes(2);
+        }
+        visit({rows.natural(0), decode_column<JobSpec>(rows, 1), progress});
+    }
 }
 
 JobTemplate Store::job_template(JobId id) {
