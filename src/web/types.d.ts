@@ -195,4 +195,6 @@ export interface Page {
   view(): import("./static/dom.js").Child[] | null;
   /** When the page is left or hidden. load() wakes it again. */
   rest?(): void;
+  /** Whether it is much to draw, and so is refreshed less often. */
+  isHeavy?(): boolean;
 }

@@ -12,6 +12,9 @@ import { badge, jobAddress } from "./parts.js";
 import { MAP_CELLS, TaskMapCard } from "./task-map.js";
 import { ArrayPlots, attemptPlots } from "./usage-plots.js";
 
+// With this many results, the map and the plots are much to draw.
+const HEAVY_TASK_COUNT = 1000;
+
 /** @typedef {{job: Details, graph: Graph, map: TaskMap | null, samples: Samples | null}} JobData */
 
 const ACTIONS = {
@@ -135,5 +138,6 @@ export function jobPage(target, shell) {
       ];
     },
     rest: () => output.rest(),
+    isHeavy: () => data !== null && data.job.tasks.succeeded + data.job.tasks.failed >= HEAVY_TASK_COUNT,
   };
 }

@@ -14,6 +14,7 @@ import { empty, sentence } from "./parts.js";
 import { switchTheme } from "./theme.js";
 
 const REFRESH_MS = 2000;
+const HEAVY_REFRESH_MS = 4000;
 const MAX_REFRESH_MS = 30_000;
 
 // A page rests this many times as long as the server worked for it, which bounds its share.
@@ -84,7 +85,8 @@ async function refresh() {
   trouble = failure && (failure instanceof ApiError ? failure : new ApiError(0, String(failure)));
   isLate = false;
   if (trouble?.status !== 401) {
-    refreshTimer = setTimeout(refresh, Math.min(Math.max(REFRESH_MS, restMs), MAX_REFRESH_MS));
+    const usualMs = page.isHeavy?.() ? HEAVY_REFRESH_MS : REFRESH_MS;
+    refreshTimer = setTimeout(refresh, Math.min(Math.max(usualMs, restMs), MAX_REFRESH_MS));
   }
   draw();
 }
