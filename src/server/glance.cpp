@@ -1,6 +1,7 @@
 #include "server/glance.hpp"
 
 #include <algorithm>
+#include <array>
 #include <set>
 
 #include "server/queries.hpp"
@@ -55,7 +56,8 @@ Glance glance_at_jobs(Ledger& ledger, const Waits& waits, const GlanceRequest& r
     const std::vector<JobId> ends = ledger.store().last_jobs_to_end(max_glance_ended_jobs);
     const std::set<JobId> active = jobs_on_workers(world);
     Glance glance{.row_count = world.jobs.size() + ends.size()};
-    const auto rows = std::min<std::uint64_t>({request.rows, max_glance_rows, glance.row_count});
+    const auto rows = std::ranges::min(
+        std::to_array<std::uint64_t>({request.rows, max_glance_rows, glance.row_count}));
     glance.first_row = std::min(request.first_row, glance.row_count - rows);
     glance.jobs =
         describe_briefly(ledger, waits, ids_in_window(world, active, ends, glance.first_row, rows));

@@ -205,7 +205,7 @@ TEST_F(Allocations, ALongTaskGetsOneFittedToIt) {
     run_for(2 * hour);
     const AllocationShape place = places_of(id).at(0);
     EXPECT_EQ(place.cpus, 2U);
-    EXPECT_TRUE(place.time_s > 7200 && place.time_s < 3 * 3600) << place.time_s;
+    EXPECT_TRUE(place.time_s > 7200 && place.time_s < 3 * hour_s) << place.time_s;
 }
 
 TEST_F(Allocations, ATaskStartsOnlyWhereItsTimeLimitFits) {
@@ -502,7 +502,7 @@ TEST_F(Allocations, WholeNodesAreUsedCountedAndPlannedFor) {
     };
     submit({}, minute);
     run_for(10 * minute);
-    EXPECT_NEAR(static_cast<double>(engine().held_cpu_ms), 32 * 3 * minute, 32 * 3 * second);
+    EXPECT_NEAR(static_cast<double>(engine().held_cpu_ms), minute * 3 * 32, second * 3 * 32);
     const JobId id = submit(tasks(60), minute);
     run_for(90 * second);
     EXPECT_EQ(ended.at(id).succeeded, 60U);

@@ -49,7 +49,7 @@ TEST_F(PbsEngine, FollowsARoutingQueueAndJoinsVnodes) {
 
 TEST_F(PbsEngine, PutsMemoryInTheChunk) {
     probe();
-    EXPECT_EQ(command({.cpus = 2, .memory_bytes = 3 * gibibyte / 2, .time_s = 25 * 3600}),
+    EXPECT_EQ(command({.cpus = 2, .memory_bytes = 3 * gibibyte / 2, .time_s = 25 * hour_s}),
               "qsub -m n -r n -S /bin/sh -j oe -o /dev/null -N dv1a2b3c-17 "
               "-l select=1:ncpus=2:mem=1536mb,walltime=25:00:00 ");
     setup.options.site_options = {"-lselect=1:model=ivy", "-l", "place=free:excl"};
