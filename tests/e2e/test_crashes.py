@@ -49,6 +49,8 @@ def test_every_run_is_on_record_while_anything_is_killed(release_drover):
         victims = [shepherd_pids(drover), pids_in_role(drover, "worker"),
                    pids_in_role(drover, "server")]
         send(sum(random.sample(victims, random.randint(1, 3)), []), signal.SIGKILL)
+        # With server and worker both dead, only a command starts them, and the clients may be idle.
+        drover("status", status=None)
 
     assert run_with_faults(drover, KILLS, kill_some).check_each_run_is_recorded() > 0
 
