@@ -12,6 +12,7 @@ namespace drover {
 inline constexpr mode_t private_file_mode = 0600;
 inline constexpr mode_t private_directory_mode = 0700;
 inline constexpr std::size_t max_small_file_bytes = std::size_t{4} << 20U;
+inline constexpr int max_links_followed = 40;  // as in Linux
 
 std::string read_file(const std::string& path, std::size_t max_bytes = max_small_file_bytes);
 

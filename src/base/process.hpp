@@ -11,6 +11,10 @@
 
 namespace drover {
 
+// What a shell exits with for a command that it cannot start.
+inline constexpr int cannot_execute_status = 126;
+inline constexpr int not_found_status = 127;
+
 struct ProcessIdentity {
     std::string host;
     std::string boot_id;

@@ -50,6 +50,12 @@ std::vector<std::string_view> split(std::string_view text, char separator) {
     }
 }
 
+std::pair<std::string_view, std::string_view> split_once(std::string_view text, char separator) {
+    const std::size_t at = text.find(separator);
+    if (at == std::string_view::npos) return {text, ""};
+    return {text.substr(0, at), text.substr(at + 1)};
+}
+
 std::vector<std::string_view> split_on_spaces(std::string_view text) {
     std::vector<std::string_view> words;
     for (text = trim(text); !text.empty(); text = trim(text.substr(words.back().size()))) {

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace drover {
@@ -16,6 +17,9 @@ std::string lowercase(std::string_view text);
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::vector<std::string_view> split_on_spaces(std::string_view text);
 std::string join(const std::vector<std::string>& pieces, std::string_view separator);
+
+// "a=b=c" is "a" and "b=c". Without the separator, the second part is empty.
+std::pair<std::string_view, std::string_view> split_once(std::string_view text, char separator);
 
 // The whole of `text` as a decimal number that fits in T.
 template <class T>
@@ -42,6 +46,10 @@ std::size_t utf8_length(std::string_view text);
 
 // For one valid UTF-8 character.
 char32_t code_point(std::string_view character);
+
+constexpr bool is_control_byte(char byte) {
+    return static_cast<unsigned char>(byte) < ' ' || byte == '\x7f';
+}
 
 // What a terminal obeys, or what reorders or breaks the line around it.
 bool is_control_character(char32_t code);

@@ -10,6 +10,7 @@
 #include <cstdlib>
 
 #include "base/error.hpp"
+#include "base/process.hpp"
 #include "base/spawn.hpp"
 #include "base/text.hpp"
 
@@ -24,8 +25,6 @@ Fd duplicate(const Fd& descriptor) {
 
 [[noreturn]] void become_command(const std::vector<std::string>& command,
                                  const std::array<Fd, 3>& streams, bool is_terminal) {
-    constexpr int cannot_execute = 126;
-    constexpr int not_found = 127;
     ::setsid();
     int target = 0;
     for (const Fd& stream : streams) ::dup2(stream.get(), target++);
@@ -38,7 +37,7 @@ Fd duplicate(const Fd& descriptor) {
     write_all(STDERR_FILENO,
               format("drover: {}: {}\n", printable(command.front()),
                      reason == ENOENT ? "command not found" : system_reason(reason)));
-    ::_exit(reason == ENOENT ? not_found : cannot_execute);
+    ::_exit(reason == ENOENT ? not_found_status : cannot_execute_status);
 }
 
 }  // namespace

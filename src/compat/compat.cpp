@@ -15,8 +15,6 @@
 namespace drover::compat {
 namespace {
 
-constexpr int max_links_followed = 40;  // as in Linux
-
 std::vector<Command> commands_of(Dialect dialect) {
     switch (dialect) {
         case Dialect::sge:

@@ -14,8 +14,6 @@
 namespace drover {
 namespace {
 
-constexpr int max_links_followed = 40;  // as in Linux
-
 struct PathStep {
     std::string folder;
     std::string path;

@@ -127,6 +127,12 @@ private:
     GivenWords given_;
 };
 
+// Whether `word` is one of the options, spelled in full, perhaps with "=VALUE".
+bool is_option_word(std::span<const OptionForm> forms, std::string_view word) {
+    const std::string_view name = word.starts_with("--") ? word.substr(0, word.find('=')) : word;
+    return row_named(forms, name).has_value();
+}
+
 }  // namespace
 
 std::string describe_mistake(const OptionMistake& mistake) {
@@ -154,11 +160,6 @@ const GivenOption* GivenWords::find(std::string_view name) const {
 GivenWords parse_options(std::span<const OptionForm> forms, const Grammar& grammar,
                          std::span<const std::string> words) {
     return OptionReader(forms, grammar, words).read();
-}
-
-bool is_option_word(std::span<const OptionForm> forms, std::string_view word) {
-    const std::string_view name = word.starts_with("--") ? word.substr(0, word.find('=')) : word;
-    return row_named(forms, name).has_value();
 }
 
 void note_no_effect(std::vector<std::string>& notes, std::string_view option_text) {

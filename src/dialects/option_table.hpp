@@ -68,9 +68,6 @@ struct GivenWords {
 GivenWords parse_options(std::span<const OptionForm> forms, const Grammar& grammar,
                          std::span<const std::string> words);
 
-// Whether `word` is one of the options, spelled in full, perhaps with "=VALUE".
-bool is_option_word(std::span<const OptionForm> forms, std::string_view word);
-
 // An option with its meaning for a dialect's own `Draft`.
 template <class Draft>
 struct OptionRow {

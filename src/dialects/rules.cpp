@@ -15,17 +15,6 @@ namespace {
 // File systems allow 255.
 constexpr std::size_t max_file_stem_bytes = 200;
 
-bool is_control_byte(char byte) {
-    return static_cast<unsigned char>(byte) < ' ' || byte == '\x7f';
-}
-
-std::string_view xml_entity(char byte) {
-    constexpr std::string_view special = "<>&\"\t\n\r";
-    constexpr std::string_view entities = "&lt; &gt; &amp; &quot; &#9; &#10; &#13;";
-    const std::size_t position = special.find(byte);
-    return position == std::string_view::npos ? "" : split(entities, ' ')[position];
-}
-
 }  // namespace
 
 bool is_among_words(std::string_view word, std::string_view words) {
@@ -132,30 +121,6 @@ std::string safe_file_name(std::string_view name) {
         name.remove_prefix(length);
     }
     return escape_placeholders(safe);
-}
-
-std::string escape_xml(std::string_view text) {
-    std::string escaped;
-    escaped.reserve(text.size());
-    while (!text.empty()) {
-        const std::size_t length = utf8_length(text);
-        const std::string_view character = text.substr(0, std::max<std::size_t>(length, 1));
-        if (const std::string_view entity = xml_entity(text.front()); !entity.empty()) {
-            escaped += entity;
-        } else if (length == 0 || is_control_byte(text.front()) || character == "\xef\xbf\xbe" ||
-                   character == "\xef\xbf\xbf") {
-            for (const char byte : character)
-                escaped += format("\\x{:02x}", static_cast<unsigned char>(byte));
-        } else {
-            escaped += character;
-        }
-        text.remove_prefix(character.size());
-    }
-    return escaped;
-}
-
-std::string format_clock(std::int64_t seconds) {
-    return format("{:02}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60);
 }
 
 }  // namespace drover

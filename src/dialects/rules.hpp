@@ -63,10 +63,4 @@ Context minimal_context(const Submitter& submitter);
 // room for a suffix, and with placeholders escaped.
 std::string safe_file_name(std::string_view name);
 
-// For elements and attributes. What XML cannot hold is spelled out, as \x1b.
-std::string escape_xml(std::string_view text);
-
-// "01:30:00"; the hours do not wrap.
-std::string format_clock(std::int64_t seconds);
-
 }  // namespace drover

@@ -77,6 +77,18 @@ auto largest_limit(std::string_view setting, const Parse& parse) {
     return largest;
 }
 
+// The queues' names in lines of QUEUE@HOST.
+std::vector<std::string> queues_of_instances(std::string_view instances) {
+    Words names;
+    for (const std::string_view line : split(instances, '\n')) {
+        const std::string name(trim(line.substr(0, line.find('@'))));
+        if (name.size() < line.size() && std::ranges::count(names, name) == 0) {
+            names.push_back(name);
+        }
+    }
+    return names;
+}
+
 std::vector<Record> usable_queues(const GridAnswers& answers) {
     std::vector<Record> queues = parse_grid_engine_records(answers.queues, "qname");
     const Words usable = queues_of_instances(answers.usable_queues);
@@ -224,17 +236,6 @@ std::vector<SiteQueue> read_grid_queues(const GridAnswers& answers, const GridLa
         queues.push_back(std::move(queue));
     }
     return queues;
-}
-
-std::vector<std::string> queues_of_instances(std::string_view instances) {
-    Words names;
-    for (const std::string_view line : split(instances, '\n')) {
-        const std::string name(trim(line.substr(0, line.find('@'))));
-        if (name.size() < line.size() && std::ranges::count(names, name) == 0) {
-            names.push_back(name);
-        }
-    }
-    return names;
 }
 
 }  // namespace drover::engines

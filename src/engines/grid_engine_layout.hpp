@@ -58,7 +58,4 @@ GridLayout read_grid_layout(const GridAnswers& answers);
 std::vector<SiteQueue> read_grid_queues(const GridAnswers& answers, const GridLayout& layout,
                                         bool any_width);
 
-// The queues' names in lines of QUEUE@HOST.
-std::vector<std::string> queues_of_instances(std::string_view instances);
-
 }  // namespace drover::engines

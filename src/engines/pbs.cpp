@@ -5,6 +5,7 @@
 #include "base/process.hpp"
 #include "base/text.hpp"
 #include "dialects/pbs/values.hpp"
+#include "dialects/printing.hpp"
 #include "dialects/rules.hpp"
 #include "engines/access.hpp"
 #include "engines/command_site.hpp"
@@ -174,7 +175,7 @@ private:
     [[nodiscard]] Words site_extras(std::string_view resource) const {
         Words extras;
         for (const std::string& item : site_resources()) {
-            const auto [name, value] = pbs::split_once(item, '=');
+            const auto [name, value] = split_once(item, '=');
             if (name != resource) continue;
             for (const std::string_view part : split(value, ':')) {
                 if (!is_digits(part)) extras.emplace_back(part);

@@ -20,7 +20,7 @@ std::optional<std::uint32_t> count_in(std::string_view text) {
 // Torque gives the memory among the node's status, as "physmem=24681188kb".
 std::optional<std::uint64_t> node_memory_bytes(const Record& node) {
     for (const std::string_view item : split(node["status"], ',')) {
-        const auto [key, value] = pbs::split_once(item, '=');
+        const auto [key, value] = split_once(item, '=');
         if (key == "physmem") return pbs::parse_size(value);
     }
     return pbs::parse_size(node["resources_available.mem"]);

@@ -13,14 +13,14 @@ constexpr std::size_t directory_digits = 10;
 // Once the first worker has gone. With no server to dismiss the others, the site must end them.
 constexpr int other_workers_patience_s = 60;
 
-}  // namespace
-
 std::string shell_line(const std::vector<std::string>& words) {
     std::vector<std::string> quoted;
     quoted.reserve(words.size());
     for (const std::string& word : words) quoted.push_back(shell_quote(word));
     return join(quoted, " ");
 }
+
+}  // namespace
 
 std::string enter_directory(const AllocationOrder& order) {
     return format("cd {} && exec >>output 2>&1 || exit 1\n", shell_quote(order.directory));

@@ -9,8 +9,6 @@
 
 namespace drover::engines {
 
-std::string shell_line(const std::vector<std::string>& words);
-
 // A line of sh for a site that can be given neither the directory nor the output file.
 std::string enter_directory(const AllocationOrder& order);
 

@@ -20,6 +20,9 @@ namespace drover::server {
 namespace {
 
 constexpr DurationMs closing_patience_ms = 20'000;
+
+// Each engine makes one call at a time, which must end and reap its command when the server exits.
+constexpr ErrandLimits site_call_limits{.max_under_way = 256, .exit_patience_ms = 10'000};
 constexpr DurationMs folder_sweep_interval_ms = 3'600'000;
 
 EngineSettings settings_of_engine(const Settings& settings, const std::string& name) {
@@ -72,7 +75,7 @@ SiteCalls::SiteCalls(EventLoop& loop, Ledger& ledger, const StateDirectory& dire
       settings_(&settings),
       tend_timer_(loop, [] {}),
       closing_deadline_(loop, [] {}),
-      background_(loop) {}
+      errands_(loop, site_call_limits) {}
 
 void SiteCalls::tend() {
     core::World& world = ledger_->world();
@@ -158,11 +161,10 @@ void SiteCalls::make(const core::SiteCall& call) {
     if (call.kind == core::SiteCallKind::submit) conversation = submission(call);
     if (call.kind == core::SiteCallKind::list) conversation = listing(call);
 
-    const bool has_started =
-        background_.start([this, call, conversation, generation = ledger_->generation(),
-                           setup = world.engines.at(call.engine).record.setup,
-                           settings = settings_of_engine(*settings_, call.engine),
-                           abort_descriptor = background_.abort_descriptor()] {
+    const bool has_started = errands_.start(
+        [this, call, conversation, generation = ledger_->generation(),
+         setup = world.engines.at(call.engine).record.setup,
+         settings = settings_of_engine(*settings_, call.engine)](int abort_descriptor) {
             Answer answer;
             try {
                 const auto runner = engines::make_command_runner(
@@ -179,7 +181,7 @@ void SiteCalls::make(const core::SiteCall& call) {
             };
         });
     if (has_started) return;
-    answer_with_failure(world, call, "the server cannot start a thread; see ulimit -u");
+    answer_with_failure(world, call, "the server cannot start another thread; see ulimit -u");
     tend_timer_.start(0);
 }
 

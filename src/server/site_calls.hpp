@@ -4,10 +4,10 @@
 
 #include <functional>
 
+#include "base/errands.hpp"
 #include "base/event_loop.hpp"
 #include "config/settings.hpp"
 #include "engines/site.hpp"
-#include "server/background.hpp"
 #include "server/ledger.hpp"
 
 namespace drover::server {
@@ -39,7 +39,7 @@ private:
     Timer tend_timer_;
     Timer closing_deadline_;
     DurationMs next_sweep_at_ms_ = 0;
-    Background background_;
+    Errands errands_;
 };
 
 }  // namespace drover::server

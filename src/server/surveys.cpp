@@ -48,13 +48,6 @@ void grow_graph(Store& store, JobId root, bool upwards, std::map<JobId, GraphNod
     }
 }
 
-}  // namespace
-
-std::optional<State> find_job_state(const core::World& world, Store& store, JobId id) {
-    const core::Job* job = world.find_job(id);
-    return job != nullptr ? core::job_state(world, *job) : store.end_state(id);
-}
-
 Samples sample_usage(Ledger& ledger, JobId job) {
     const StoredJob stored = require_job(ledger, {job});
     Store& store = ledger.store();
@@ -92,6 +85,13 @@ Graph dependency_graph(Ledger& ledger, JobId job) {
         graph.nodes.push_back(std::move(node));
     }
     return graph;
+}
+
+}  // namespace
+
+std::optional<State> find_job_state(const core::World& world, Store& store, JobId id) {
+    const core::Job* job = world.find_job(id);
+    return job != nullptr ? core::job_state(world, *job) : store.end_state(id);
 }
 
 void Server::handle(PeerId id, const SearchRequest& request) {

@@ -32,11 +32,7 @@ SearchResult search_jobs(Ledger& ledger, const SearchRequest& request);
 // task_map.cpp
 TaskMap map_tasks(Ledger& ledger, const TaskMapRequest& request);
 
-// surveys.cpp
-Samples sample_usage(Ledger& ledger, JobId job);
-Graph dependency_graph(Ledger& ledger, JobId job);
-
-// Nothing for a job that has left the history.
+// surveys.cpp. Nothing for a job that has left the history.
 std::optional<State> find_job_state(const core::World& world, Store& store, JobId id);
 
 }  // namespace drover::server

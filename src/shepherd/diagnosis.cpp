@@ -12,6 +12,7 @@
 #include "base/error.hpp"
 #include "base/fd.hpp"
 #include "base/files.hpp"
+#include "base/process.hpp"
 #include "base/text.hpp"
 #include "model/limits.hpp"
 
@@ -236,11 +237,11 @@ std::string explain_launch_failure(const LaunchFailure& failure, const LaunchInq
 
 std::string explain_shell_exit(int exit_code, std::string_view error_tail) {
     if (const auto line = last_line_with(error_tail, {"error while loading shared libraries"});
-        exit_code == 127 && !line.empty()) {
+        exit_code == not_found_status && !line.empty()) {
         return format("A shared library is missing ({}); install it, or set LD_LIBRARY_PATH.",
                       printable(line));
     }
-    if (exit_code == 127) {
+    if (exit_code == not_found_status) {
         const auto line = last_line_with(error_tail, {"not found", "No such file or directory"});
         if (line.empty()) {
             return "Exit code 127 from a shell means that a command was not found; check the "

@@ -10,6 +10,7 @@
 
 #include "base/fd.hpp"
 #include "base/format.hpp"
+#include "base/process.hpp"
 #include "model/limits.hpp"
 #include "model/units.hpp"
 #include "shepherd/diagnosis.hpp"
@@ -62,8 +63,9 @@ Outcome judge_own_end(int wait_status, std::string_view error_tail) {
     }
     const int code = WEXITSTATUS(wait_status);
     if (code == 0) return {};
-    return failure_outcome(Cause::exit,
-                           code == 126 || code == 127 ? explain_shell_exit(code, error_tail) : "");
+    return failure_outcome(Cause::exit, code == cannot_execute_status || code == not_found_status
+                                            ? explain_shell_exit(code, error_tail)
+                                            : "");
 }
 
 }  // namespace

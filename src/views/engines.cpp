@@ -71,6 +71,15 @@ std::string used_share(std::int64_t used_cpu_ms, std::int64_t held_cpu_ms) {
     return format("{:.0f}%", 100 * core_hours(used_cpu_ms) / core_hours(held_cpu_ms));
 }
 
+// "4 CPUs, 8 GiB, 4h".
+std::string describe_shape(const AllocationShape& shape) {
+    return format("{}{}{}{}, {}", shape.nodes > 1 ? format("{} nodes of ", shape.nodes) : "",
+                  count_of(shape.cpus, "CPU"),
+                  shape.memory_bytes ? ", " + format_size(*shape.memory_bytes) : "",
+                  shape.gpus > 0 ? ", " + count_of(shape.gpus, "GPU") : "",
+                  format_duration(shape.time_s * ms_per_s));
+}
+
 Row allocation_row(const Allocation& allocation, TimeMs now) {
     const TimeMs since = allocation.started_at.value_or(allocation.submitted_at);
     std::string remark =
@@ -91,14 +100,6 @@ Row allocation_row(const Allocation& allocation, TimeMs now) {
 }
 
 }  // namespace
-
-std::string describe_shape(const AllocationShape& shape) {
-    return format("{}{}{}{}, {}", shape.nodes > 1 ? format("{} nodes of ", shape.nodes) : "",
-                  count_of(shape.cpus, "CPU"),
-                  shape.memory_bytes ? ", " + format_size(*shape.memory_bytes) : "",
-                  shape.gpus > 0 ? ", " + count_of(shape.gpus, "GPU") : "",
-                  format_duration(shape.time_s * ms_per_s));
-}
 
 Json engines_json(const std::vector<EngineInfo>& engines, TimeMs now) {
     Json all = Json::array();

@@ -11,7 +11,4 @@ namespace drover::views {
 Json engines_json(const std::vector<EngineInfo>& engines, TimeMs now);
 std::string engines_text(const std::vector<EngineInfo>& engines, TimeMs now);
 
-// "4 CPUs, 8 GiB, 4h".
-std::string describe_shape(const AllocationShape& shape);
-
 }  // namespace drover::views

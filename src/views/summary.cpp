@@ -131,13 +131,12 @@ std::string describe_request(const Request& request) {
 }
 
 int shell_exit_status(const Summary& summary) {
-    constexpr int cannot_execute = 126;
-    constexpr int not_found = 127;
     constexpr int signal_base = 128;
     if (summary.state == State::succeeded) return 0;
     if (summary.is_whole_array) return 1;
     if (summary.cause == Cause::could_not_start) {
-        return summary.detail.find("not found") != std::string::npos ? not_found : cannot_execute;
+        return summary.detail.find("not found") != std::string::npos ? not_found_status
+                                                                     : cannot_execute_status;
     }
     if (summary.signal) return signal_base + *summary.signal;
     return summary.exit_code.value_or(0) != 0 ? *summary.exit_code : 1;

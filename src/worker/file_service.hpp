@@ -5,10 +5,10 @@
 #include <optional>
 #include <string>
 
+#include "base/errands.hpp"
 #include "model/job_spec.hpp"
 #include "shepherd/workspace.hpp"
 #include "wire/file_piece.hpp"
-#include "worker/errands.hpp"
 
 namespace drover::worker {
 

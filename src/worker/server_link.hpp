@@ -8,12 +8,12 @@
 #include <string>
 #include <string_view>
 
+#include "base/errands.hpp"
 #include "base/event_loop.hpp"
 #include "config/ownership.hpp"
 #include "wire/connection.hpp"
 #include "wire/dial.hpp"
 #include "wire/greeting.hpp"
-#include "worker/errands.hpp"
 
 namespace drover::worker {
 

@@ -5,6 +5,7 @@
 #include "base/process.hpp"
 #include "base/text.hpp"
 #include "compat/sge/selection.hpp"
+#include "dialects/rules.hpp"
 #include "dialects/sge/job.hpp"
 
 namespace drover::compat::sge {

@@ -3,8 +3,9 @@
 #include "base/clock.hpp"
 #include "base/text.hpp"
 #include "compat/sge/commands.hpp"
+#include "dialects/rules.hpp"
+#include "dialects/sge/accounting.hpp"
 #include "dialects/sge/listing.hpp"
-#include "dialects/sge/reports.hpp"
 #include "dialects/sge/values.hpp"
 #include "views/summary.hpp"
 

@@ -6,6 +6,7 @@
 #include "base/clock.hpp"
 #include "base/text.hpp"
 #include "compat/sge/commands.hpp"
+#include "dialects/rules.hpp"
 #include "dialects/sge/listing.hpp"
 #include "dialects/sge/reports.hpp"
 #include "dialects/sge/values.hpp"

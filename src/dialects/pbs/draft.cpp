@@ -10,6 +10,7 @@
 #include "dialects/pbs/faults.hpp"
 #include "dialects/pbs/names.hpp"
 #include "dialects/pbs/values.hpp"
+#include "dialects/rules.hpp"
 #include "dialects/script.hpp"
 #include "model/placeholders.hpp"
 

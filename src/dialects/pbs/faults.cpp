@@ -50,11 +50,11 @@ std::string describe_like_getopt(const OptionMistake& mistake) {
                   printable(mistake.name.substr(1)));
 }
 
-}  // namespace
-
 std::string_view wording_of(Dialect dialect, Fault fault) {
     return form_of(dialect, fault).wording;
 }
+
+}  // namespace
 
 int status_of(Dialect dialect, Fault fault) {
     return form_of(dialect, fault).status;

@@ -26,7 +26,6 @@ enum class Fault : std::uint8_t {
 
 inline constexpr int usage_status = 2;
 
-std::string_view wording_of(Dialect dialect, Fault fault);
 int status_of(Dialect dialect, Fault fault);
 
 // Throws a refusal that carries an exit status.

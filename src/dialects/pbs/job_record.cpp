@@ -8,6 +8,8 @@
 #include "dialects/pbs/names.hpp"
 #include "dialects/pbs/output_files.hpp"
 #include "dialects/pbs/values.hpp"
+#include "dialects/printing.hpp"
+#include "dialects/rules.hpp"
 #include "model/placeholders.hpp"
 
 namespace drover::pbs {

@@ -8,6 +8,7 @@
 #include "dialects/pbs/chunks.hpp"
 #include "dialects/pbs/names.hpp"
 #include "dialects/pbs/values.hpp"
+#include "dialects/printing.hpp"
 #include "dialects/rules.hpp"
 #include "model/limits.hpp"
 

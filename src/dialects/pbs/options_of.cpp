@@ -5,6 +5,8 @@
 #include "dialects/pbs/output_files.hpp"
 #include "dialects/pbs/submission.hpp"
 #include "dialects/pbs/values.hpp"
+#include "dialects/printing.hpp"
+#include "dialects/rules.hpp"
 #include "model/placeholders.hpp"
 
 namespace drover::pbs {

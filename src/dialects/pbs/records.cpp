@@ -8,6 +8,7 @@
 #include "base/format.hpp"
 #include "base/text.hpp"
 #include "dialects/pbs/names.hpp"
+#include "dialects/printing.hpp"
 #include "dialects/rules.hpp"
 
 namespace drover::pbs {

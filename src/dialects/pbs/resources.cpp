@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "dialects/pbs/faults.hpp"
 #include "dialects/pbs/values.hpp"
+#include "dialects/rules.hpp"
 #include "model/limits.hpp"
 
 namespace drover::pbs {

@@ -114,12 +114,6 @@ std::string format_date_time(TimeMs time) {
     return format_time(time, "%Y%m%d%H%M.%S");
 }
 
-std::pair<std::string_view, std::string_view> split_once(std::string_view text, char separator) {
-    const std::size_t at = text.find(separator);
-    if (at == std::string_view::npos) return {text, ""};
-    return {text.substr(0, at), text.substr(at + 1)};
-}
-
 std::optional<std::vector<ListedVariable>> parse_variable_list(std::string_view text) {
     std::vector<ListedVariable> variables;
     while (!text.empty()) {

@@ -28,9 +28,6 @@ std::optional<std::int64_t> parse_time_s(std::string_view text);
 std::optional<TimeMs> parse_date_time(std::string_view text, TimeMs now);
 std::string format_date_time(TimeMs time);
 
-// "a=b=c" is "a" and "b=c". Without the separator, the second part is empty.
-std::pair<std::string_view, std::string_view> split_once(std::string_view text, char separator);
-
 struct ListedVariable {
     std::string name;
     std::optional<std::string> value;  // nothing stands for the submitter's

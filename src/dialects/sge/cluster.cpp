@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/text.hpp"
+#include "dialects/printing.hpp"
 #include "dialects/sge/resources.hpp"
 #include "dialects/sge/text.hpp"
 #include "dialects/sge/values.hpp"

@@ -4,6 +4,8 @@
 #include <utility>
 
 #include "base/text.hpp"
+#include "dialects/printing.hpp"
+#include "dialects/rules.hpp"
 #include "dialects/sge/resources.hpp"
 #include "dialects/sge/values.hpp"
 

@@ -1,4 +1,4 @@
-// All about one job: qstat -j while it is unfinished, and qacct -j afterwards.
+// All about one job: what qstat -j prints while it is unfinished.
 #pragma once
 
 #include <string>
@@ -15,21 +15,5 @@ std::string format_job_report(const JobInfo& job, const Owner& owner,
 
 // One <element> of <djob_info>.
 std::string format_xml_job_report(const JobInfo& job, const Owner& owner);
-
-// How one task ended.
-struct TaskEnd {
-    const JobInfo* job = nullptr;
-    std::optional<TaskIndex> index;
-    const Attempt* attempt = nullptr;  // its last, if it ever ran
-    State state = State::succeeded;
-    std::optional<Cause> cause;
-    std::optional<int> signal;
-    int exit_status = 0;  // as a shell gives it
-};
-
-std::string format_accounting_record(const TaskEnd& end, const Owner& owner);
-
-// For one owner, or with an empty `user` for the whole system.
-std::string format_accounting_total(const Usage& total, std::string_view user);
 
 }  // namespace drover::sge

@@ -8,7 +8,8 @@
 #include <vector>
 
 #include "base/format.hpp"
-#include "dialects/rules.hpp"
+#include "base/text.hpp"
+#include "dialects/printing.hpp"
 
 namespace drover::sge {
 
@@ -29,6 +30,27 @@ inline constexpr const char* long_time_pattern = "%a %b %e %H:%M:%S %Y";
 
 // One word of exactly `width` characters, since tools split these tables at white space.
 std::string column(std::string_view text, std::size_t width);
+
+// Lines of a label and a value. One whose value is empty is left out.
+class RecordWriter {
+public:
+    explicit RecordWriter(std::size_t label_width)
+        : label_width_(label_width), text_(record_rule) {}
+
+    template <class Value>
+    void add(std::string_view label, const Value& value, std::size_t value_width = 0) {
+        const std::string shown = printable(format("{}", value));
+        if (!shown.empty())
+            text_ += format("{:<{}}{:<{}}\n", label, label_width_, shown, value_width);
+    }
+
+    void add_text(std::string_view text) { text_ += text; }
+    std::string take() { return std::move(text_); }
+
+private:
+    std::size_t label_width_;
+    std::string text_;
+};
 
 // Elements one to a line, indented by two spaces a level.
 class XmlWriter {

@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "dialects/login_shell.hpp"
+#include "dialects/printing.hpp"
 #include "model/limits.hpp"
 #include "model/placeholders.hpp"
 

@@ -1,4 +1,4 @@
-// Work that may block, such as a name look-up or a read from a file server, kept off the loop.
+// Work that may block, such as a site's command or a read from a file server, kept off the loop.
 #pragma once
 
 #include <functional>
@@ -6,7 +6,12 @@
 
 #include "base/event_loop.hpp"
 
-namespace drover::worker {
+namespace drover {
+
+struct ErrandLimits {
+    std::size_t max_under_way = 16;
+    DurationMs exit_patience_ms = 200;  // one that is stuck for longer ends with the process
+};
 
 class Errands {
 public:
@@ -15,7 +20,7 @@ public:
     // it returns is called from the loop.
     using Errand = std::function<std::function<void()>(int unwanted)>;
 
-    explicit Errands(EventLoop& loop);
+    explicit Errands(EventLoop& loop, ErrandLimits limits = {});
     Errands(const Errands&) = delete;
     Errands& operator=(const Errands&) = delete;
     ~Errands();
@@ -30,6 +35,7 @@ private:
 
     std::shared_ptr<Shared> shared_;
     Watch watch_;
+    ErrandLimits limits_;
 };
 
-}  // namespace drover::worker
+}  // namespace drover

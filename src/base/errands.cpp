@@ -1,22 +1,14 @@
-#include "worker/errands.hpp"
+#include "base/errands.hpp"
 
 #include <sys/eventfd.h>
 
 #include <condition_variable>
+#include <deque>
 #include <mutex>
 #include <system_error>
 #include <thread>
-#include <vector>
 
-namespace drover::worker {
-namespace {
-
-constexpr std::size_t max_errands_under_way = 16;
-
-// One that is stuck for longer ends with the process.
-constexpr std::chrono::milliseconds errand_exit_patience{200};
-
-}  // namespace
+namespace drover {
 
 struct Errands::Shared {
     Fd done{::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
@@ -24,22 +16,24 @@ struct Errands::Shared {
     std::mutex mutex;
     std::condition_variable returned;
     std::size_t under_way = 0;
-    std::vector<std::function<void()>> sequels;
+    std::deque<std::function<void()>> sequels;
 };
 
-Errands::Errands(EventLoop& loop)
+Errands::Errands(EventLoop& loop, ErrandLimits limits)
     : shared_(std::make_shared<Shared>()),
-      watch_(loop, shared_->done.get(), [this] { collect(); }) {}
+      watch_(loop, shared_->done.get(), [this] { collect(); }),
+      limits_(limits) {}
 
 Errands::~Errands() {
     ::eventfd_write(shared_->unwanted.get(), 1);
     std::unique_lock lock(shared_->mutex);
-    shared_->returned.wait_for(lock, errand_exit_patience, [&] { return shared_->under_way == 0; });
+    shared_->returned.wait_for(lock, std::chrono::milliseconds(limits_.exit_patience_ms),
+                               [&] { return shared_->under_way == 0; });
 }
 
 bool Errands::start(Errand errand) {
     const std::scoped_lock lock(shared_->mutex);
-    if (shared_->under_way == max_errands_under_way) return false;
+    if (shared_->under_way == limits_.max_under_way) return false;
     try {
         std::thread([shared = shared_, errand = std::move(errand)] {
             std::function<void()> sequel = errand(shared->unwanted.get());
@@ -56,13 +50,17 @@ bool Errands::start(Errand errand) {
     return true;
 }
 
+// One in each turn, so that none is missed if a sequel throws.
 void Errands::collect() {
     eventfd_t count = 0;
     ::eventfd_read(shared_->done.get(), &count);
     std::unique_lock lock(shared_->mutex);
-    const auto sequels = std::exchange(shared_->sequels, {});
+    if (shared_->sequels.empty()) return;
+    const std::function<void()> sequel = std::move(shared_->sequels.front());
+    shared_->sequels.pop_front();
+    if (!shared_->sequels.empty()) ::eventfd_write(shared_->done.get(), 1);
     lock.unlock();
-    for (const auto& sequel : sequels) sequel();
+    sequel();
 }
 
-}  // namespace drover::worker
+}  // namespace drover
