@@ -93,7 +93,11 @@ void MemoryWatch::sample() {
     const std::vector<ResidentSize> processes = resident_sizes();
     const DurationMs rest_ms = std::min(rest_after(before_us), max_sample_interval_ms);
     std::uint64_t sum = 0;
-    for (const ResidentSize& process : processes) sum += process.all_bytes;
+    for (const ResidentSize& process : processes) {
+        sum += process.all_bytes;
+        // A floor for the whole tree, which covers the long rests between confirmations.
+        peak_bytes_ = std::max(peak_bytes_, process.anonymous_bytes);
+    }
 
     const auto exceeds_limit = [&] { return limit_bytes_ && current_bytes_ > *limit_bytes_; };
     // What has gone may all have been overcount, as when a forked child ends.
@@ -109,6 +113,7 @@ void MemoryWatch::sample() {
         }
         overcount_bytes_ = sum - std::min(sum, current_bytes_);
         peak_bytes_ = std::max(peak_bytes_, current_bytes_);
+        is_over_limit_ = is_over_limit_ || exceeds_limit();
         next_confirmation_at_ms_ = steady_clock_ms() + rest_after(confirming_us);
     }
 

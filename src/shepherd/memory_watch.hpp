@@ -28,7 +28,7 @@ public:
 
     [[nodiscard]] std::uint64_t current_bytes() const { return current_bytes_; }
     [[nodiscard]] std::uint64_t peak_bytes() const { return peak_bytes_; }
-    [[nodiscard]] bool is_over_limit() const { return limit_bytes_ && peak_bytes_ > *limit_bytes_; }
+    [[nodiscard]] bool is_over_limit() const { return is_over_limit_; }
 
 private:
     std::optional<std::uint64_t> limit_bytes_;
@@ -39,6 +39,7 @@ private:
     std::uint64_t peak_bytes_ = 0;
     std::uint64_t sum_bytes_ = 0;
     std::uint64_t overcount_bytes_ = 0;  // of the cheap sum, at the last confirmation
+    bool is_over_limit_ = false;
 };
 
 // The files in /dev/shm that this process's descendants were seen to have mapped. Whose they are

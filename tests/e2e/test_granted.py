@@ -93,9 +93,9 @@ def test_memory_is_summed_over_the_tree_detached_processes_too(drover):
     assert drover.finish(job)["cause"] == "out_of_memory"
 
 
-def test_shared_pages_count_once(drover):
+def test_shared_pages_count_once(release_drover):
     program = touch(100, "[os.fork() for _ in range(3)]; time.sleep(0.7)")
-    job = drover.finish(drover.submit("--mem", "200M", "--", PYTHON, "-c", program))
+    job = release_drover.finish(release_drover.submit("--mem", "200M", "--", PYTHON, "-c", program))
     assert job["state"] == "succeeded"
     assert 100 * MIB < job["used"]["peak_memory_bytes"] < 200 * MIB
 
