@@ -60,10 +60,10 @@ Context capture_context() {
     return context;
 }
 
-Submitter gather_submitter(Client& client) {
+Submitter gather_submitter(Client& client, std::string user) {
     return {.directory = current_directory(),
             .home = home_directory(),
-            .user = user_name(),
+            .user = std::move(user),
             .host = host_name(),
             .login_shell = usable_login_shell(),
             .context = capture_context(),

@@ -1,6 +1,7 @@
 // What a job takes from the process that submits it.
 #pragma once
 
+#include "base/process.hpp"
 #include "client/client.hpp"
 #include "model/submitter.hpp"
 
@@ -10,6 +11,7 @@ namespace drover {
 Context capture_context();
 
 // All that a dialect needs. Its find_jobs asks `client`, which must outlive it.
-Submitter gather_submitter(Client& client);
+// Looking up the user may ask a directory server, so whoever submits often does it once.
+Submitter gather_submitter(Client& client, std::string user = user_name());
 
 }  // namespace drover

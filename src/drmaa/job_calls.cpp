@@ -36,7 +36,7 @@ JobId submit_template(Session& session, const drmaa_job_template_t* job, const I
     const Template attributes = copy_of_template(job);
     Lease lease(session);
     return coding(ErrorKind::refused, DRMAA_ERRNO_DENIED_BY_DRM, [&] {
-        const Submitter submitter = gather_submitter(lease.client());
+        const Submitter submitter = gather_submitter(lease.client(), session.user());
         const bool has_category = !attributes.scalar(Field::category).empty();
         Submission submission =
             build_submission(attributes, tasks, session.dialect(), submitter,

@@ -34,6 +34,7 @@ Session::Session(std::string name, Dialect dialect)
     : name_(std::move(name)),
       dialect_(dialect),
       host_(host_name()),
+      user_(user_name()),
       // A workflow tool fails its jobs on any error, so it cannot sit out a long stop.
       prototype_({.executable = drover_program(), .restarts_stopped_server = true}),
       first_settings_(load_settings(prototype_.directory()).drmaa) {

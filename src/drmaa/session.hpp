@@ -21,6 +21,7 @@ public:
     Session(std::string name, Dialect dialect);
 
     [[nodiscard]] const std::string& name() const { return name_; }
+    [[nodiscard]] const std::string& user() const { return user_; }
     [[nodiscard]] Dialect dialect() const { return dialect_; }
     [[nodiscard]] const DialectFunctions& language() const { return *functions_of(dialect_); }
     [[nodiscard]] std::string format_id(const Target& target) const;
@@ -38,6 +39,7 @@ private:
     std::string name_;
     Dialect dialect_;
     std::string host_;
+    std::string user_;
     Client prototype_;  // never connected
     DrmaaSettings first_settings_;
 

@@ -4,9 +4,19 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include <algorithm>
+
+#include "base/clock.hpp"
 #include "base/error.hpp"
 
 namespace drover::server {
+namespace {
+
+// Waking the thread, and being woken by it, would add a tenth or more to a sync this quick.
+constexpr std::int64_t max_quick_sync_us = 1000;
+constexpr int min_quick_streak = 8;
+
+}  // namespace
 
 Syncer::Syncer(EventLoop& loop, std::string path, std::function<void()> on_synced)
     : path_(std::move(path)),
@@ -29,6 +39,7 @@ void Syncer::start() {
     if (!file_) file_.reset(::open(path_.c_str(), O_WRONLY | O_CLOEXEC));
     if (!file_) fail_system("cannot open {}", path_);
     busy_ = true;
+    if (quick_streak_ >= min_quick_streak) return sync();
     {
         const std::scoped_lock lock(mutex_);
         requested_ = true;
@@ -45,6 +56,7 @@ void Syncer::finish() {
     busy_ = false;
     {
         const std::scoped_lock lock(mutex_);
+        quick_streak_ = was_quick_ ? std::min(quick_streak_ + 1, min_quick_streak) : 0;
         errno = error_number_;
         if (error_number_ != 0) fail_system("cannot sync {}", path_);
     }
@@ -58,11 +70,20 @@ void Syncer::run() {
         if (stopping_) return;
         requested_ = false;
         lock.unlock();
-        const int error_number = ::fdatasync(file_.get()) == 0 ? 0 : errno;
+        sync();
         lock.lock();
-        error_number_ = error_number;
-        ::eventfd_write(done_.get(), 1);
     }
+}
+
+void Syncer::sync() {
+    const std::int64_t start_us = steady_clock_us();
+    const int error_number = ::fdatasync(file_.get()) == 0 ? 0 : errno;
+    {
+        const std::scoped_lock lock(mutex_);
+        error_number_ = error_number;
+        was_quick_ = steady_clock_us() - start_us <= max_quick_sync_us;
+    }
+    ::eventfd_write(done_.get(), 1);
 }
 
 }  // namespace drover::server

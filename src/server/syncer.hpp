@@ -1,4 +1,5 @@
-// Syncs one file on a thread of its own, so that the event loop never waits for the disk.
+// Syncs one file on a thread of its own, so that the event loop does not wait for a slow disk.
+// While syncs are quicker than that is worth, the loop makes them itself.
 #pragma once
 
 #include <condition_variable>
@@ -30,6 +31,7 @@ public:
 
 private:
     void run();
+    void sync();
 
     std::string path_;
     std::function<void()> on_synced_;
@@ -37,12 +39,14 @@ private:
     Fd done_;
     Watch watch_;
     bool busy_ = false;
+    int quick_streak_ = 0;
 
     std::mutex mutex_;
     std::condition_variable wake_;
     bool requested_ = false;
     bool stopping_ = false;
     int error_number_ = 0;
+    bool was_quick_ = false;
     std::thread thread_;
 };
 
