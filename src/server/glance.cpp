@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <utility>
 
 #include "server/queries.hpp"
 
 namespace drover::server {
 namespace {
+
+constexpr std::size_t max_failures_looked_at = 500;
 
 std::set<JobId> jobs_on_workers(const core::World& world) {
     std::set<JobId> ids;
@@ -31,6 +34,26 @@ std::vector<JobId> ids_in_window(const core::World& world, const std::set<JobId>
         if (!active.contains(job->first)) pass(job->first);
     }
     for (const JobId id : ends) pass(id);
+    return ids;
+}
+
+// One failure can take any number of dependents with it, and one of those stands for them all.
+std::vector<JobId> latest_failures(Store& store) {
+    std::vector<JobId> ids;
+    JobId parent = 0;  // of the last dependent that was met
+    for (const JobId id : store.last_jobs_to_fail(max_failures_looked_at)) {
+        const JobProgress progress = store.find_progress(id).value_or(JobProgress{});
+        if (progress.failed == 0) continue;
+        if (progress.failed_dependency != 0 &&
+            std::exchange(parent, progress.failed_dependency) != 0)
+            continue;
+        ids.push_back(id);
+        if (ids.size() == max_glance_failures) return ids;
+    }
+    if (parent != 0 && std::ranges::count(ids, parent) == 0) {
+        const JobProgress cause = store.find_progress(parent).value_or(JobProgress{});
+        if (cause.failed > 0) ids.push_back(parent);
+    }
     return ids;
 }
 
@@ -61,9 +84,7 @@ Glance glance_at_jobs(Ledger& ledger, const Waits& waits, const GlanceRequest& r
     glance.first_row = std::min(request.first_row, glance.row_count - rows);
     glance.jobs =
         describe_briefly(ledger, waits, ids_in_window(world, active, ends, glance.first_row, rows));
-    glance.failures =
-        describe_briefly(ledger, waits, ledger.store().last_jobs_to_fail(max_glance_failures));
-    std::erase_if(glance.failures, [](const JobInfo& job) { return job.progress.failed == 0; });
+    glance.failures = describe_briefly(ledger, waits, latest_failures(ledger.store()));
     return glance;
 }
 

@@ -169,6 +169,14 @@ def test_search_filters_and_pages(drover, web):
     assert ids_in(web, f"limit=3&before={good}") == [4, 3, 2]
 
 
+@pytest.mark.parametrize("dependents", [10, 600])
+def test_dependents_do_not_hide_the_failure_that_caused_them(drover, web, dependents):
+    cause, *others = submit(web, {"name": "cause", "command": ["false"]},
+                            *[{"after": ["cause"]}] * dependents)
+    drover("wait", "--all", status=1)
+    assert [job["id"] for job in web.get("failures")["jobs"]] == [others[-1], cause]
+
+
 def test_failures_are_in_the_order_of_their_time_and_need_not_have_run(drover, web):
     late, early, child = submit(web, {"command": ["false"], "hold": True},
                                 {"name": "early", "command": ["false"]}, {"after": ["early"]})
