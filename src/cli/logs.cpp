@@ -56,6 +56,9 @@ int show_logs(const Invocation& invocation) {
     Client client({.on_server_stopped = [] {
         tell("the server was stopped; waiting for it to start again");
     }});
+    Pipe relaying = make_pipe();
+    client.set_interrupt(relaying.reader.get(), [] { refuse("the output cannot be followed"); });
+    options.on_failure = [&] { relaying.writer.reset(); };
     relay_output(client, target, options);
     return status;
 }

@@ -44,7 +44,7 @@ bool copy_all_new_bytes(std::vector<FileTail>& tails, const FileTail::Pass& pass
 void copy_while(const std::function<bool()>& copy, const std::function<void()>& block,
                 const std::function<void()>& on_failure) {
     std::exception_ptr failure;
-    {
+    try {
         const std::jthread copier([&](const std::stop_token& stop) {
             std::mutex mutex;
             std::condition_variable_any wake;
@@ -61,6 +61,8 @@ void copy_while(const std::function<bool()>& copy, const std::function<void()>& 
             }
         });
         block();
+    } catch (const Error&) {
+        if (!failure) throw;  // or else `on_failure` has broken it off
     }
     if (failure) std::rethrow_exception(failure);
 }

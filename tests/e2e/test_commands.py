@@ -147,6 +147,12 @@ def test_logs_follow(drover):
     assert drover("logs", job).stdout == "one\ntwo\n"
 
 
+def test_following_an_unreadable_file_fails_while_the_task_runs(drover):
+    job = drover.shell("chmod 0 log; echo >ready; sleep 999", "--output", "log")
+    drover.await_line("ready")
+    assert "Permission denied" in drover.refused("logs", "-f", job)
+
+
 def test_tasks_that_share_an_output_file_lose_nothing(drover):
     job = drover.shell("echo {index}", "--array", "1-20", "--output", "all")
     drover.finish(job)
