@@ -28,13 +28,15 @@ def run_array(rig: Rig) -> tuple[float, float]:
 
 
 def measure(rig: Rig) -> Iterator[Figure]:
-    ratios, reads_ms = [], []
+    ratios, like_ratios, reads_ms = [], [], []
     for _ in range(rig.rounds):
         floor = rig.floor_rate(TASKS)
         rate, read_ms = run_array(rig)
         ratios.append(rate / floor)
+        like_ratios.append(rate / rig.floor_rate(TASKS, (PROGRAM, "1")))
         reads_ms.append(read_ms)
     yield Figure(f"Array of {TASKS:,} tasks that each print a line to `--output-log`, against the "
                  "floor", spread(ratios), f"at least {LEAST_RATIO}",
                  statistics.median(ratios) >= LEAST_RATIO)
+    yield Figure("The same, against a floor that runs the same program", spread(like_ratios))
     yield Figure("`drover logs` for one of those tasks, ms", spread(reads_ms, 1))

@@ -66,12 +66,12 @@ class Rig:
             finally:
                 instance("server", "stop", "--all")
 
-    def floor_rate(self, tasks: int) -> float:
+    def floor_rate(self, tasks: int, command: tuple[str, ...] = ("/bin/true",)) -> float:
         """Tasks a second from threads that do nothing but vfork, exec and wait."""
         output = subprocess.run(
-            [self.prefix / "spawn_floor", str(tasks), str(SLOTS), "/bin/true"],
+            [self.prefix / "spawn_floor", str(tasks), str(SLOTS), *command],
             env={"PATH": "/usr/bin:/bin"}, check=True, stdout=subprocess.PIPE, text=True).stdout
-        return float(output.split()[0])
+        return float(output.splitlines()[-1].split()[0])
 
 
 def build_program(name: str, prefix: Path) -> None:

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <concepts>
+#include <cstring>
 #include <limits>
 #include <optional>
 #include <string>
@@ -22,6 +23,9 @@ namespace drover {
 namespace codec {
 
 inline constexpr std::size_t usual_bytes = 400;
+
+// For a list whose elements have yet to be read, and may turn out to be malformed.
+inline constexpr std::size_t max_reserved_bytes = std::size_t{32} << 20U;
 
 template <class T>
 concept Record = requires { T::field_names; };
@@ -92,6 +96,11 @@ void write_record(Packer& packer, const T& record) {
     record.visit_fields([&](const auto&... fields) { (write_field(fields), ...); });
 }
 
+// Inlined, so that it mostly comes to one comparison with a constant length.
+[[gnu::always_inline]] inline bool is_same_name(std::string_view name, std::string_view key) {
+    return name.size() == key.size() && std::memcmp(name.data(), key.data(), name.size()) == 0;
+}
+
 template <Record T>
 void read_record(Unpacker& unpacker, T& record) {
     for (std::size_t remaining = unpacker.map(); remaining > 0; --remaining) {
@@ -99,7 +108,8 @@ void read_record(Unpacker& unpacker, T& record) {
         record.visit_fields([&](auto&... fields) {
             [[maybe_unused]] std::size_t position = 0;
             const bool known =
-                ((names<T>[position++] == key && (read(unpacker, fields), true)) || ...);
+                ((is_same_name(names<T>[position++], key) && (read(unpacker, fields), true)) ||
+                 ...);
             if (!known) unpacker.skip();
         });
     }
@@ -165,9 +175,9 @@ void read(Unpacker& unpacker, T& value) {
         unpacker.take_nil() ? value.reset() : read(unpacker, value.emplace());
     } else if constexpr (is_a<T, std::vector>) {
         value.clear();
-        for (std::size_t remaining = unpacker.array(); remaining > 0; --remaining) {
-            read(unpacker, value.emplace_back());
-        }
+        const std::size_t length = unpacker.array();
+        value.reserve(std::min(length, max_reserved_bytes / sizeof(typename T::value_type)));
+        while (value.size() < length) read(unpacker, value.emplace_back());
     } else if constexpr (is_a<T, std::variant>) {
         read_message(unpacker, value);
     } else {

@@ -78,13 +78,12 @@ std::vector<JobId> tell_dependents(World& world, JobId parent, State parent_end)
 
 }  // namespace
 
-Job& admit(World& world, JobId id, const JobSpec& spec, JobProgress progress) {
-    progress.ended_at.reset();
+Job& admit(World& world, JobId id, const JobSpec& spec, const JobProgress& progress) {
     const std::size_t count_before = world.jobs.size();
-    Job& job = world.jobs
-                   .emplace_hint(world.jobs.end(), id,
-                                 Job{.id = id, .progress = LiveProgress(std::move(progress))})
-                   ->second;
+    Job& job =
+        world.jobs
+            .emplace_hint(world.jobs.end(), id, Job{.id = id, .progress = LiveProgress(progress)})
+            ->second;
     expect(world.jobs.size() > count_before, "a job is admitted once");
     job.task_count = spec.is_array() ? spec.array.size() : 1;
     job.admission = ++world.admissions;

@@ -9,7 +9,7 @@ namespace drover::core {
 
 // For a job that is new, read back after a restart, or about to be retried. Once every job of a
 // batch is in, each is linked.
-Job& admit(World& world, JobId id, const JobSpec& spec, JobProgress progress);
+Job& admit(World& world, JobId id, const JobSpec& spec, const JobProgress& progress);
 
 // For a job that awaits its dependencies. A parent without an end must be in the world.
 void link(World& world, JobId id, const std::vector<ParentLink>& parents);

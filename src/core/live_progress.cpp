@@ -29,9 +29,11 @@ const JobProgress* shared_equal_of(const JobProgress& progress) {
 
 }  // namespace
 
-LiveProgress::LiveProgress(JobProgress progress)
+LiveProgress::LiveProgress(const JobProgress& progress)
     : shared_(shared_equal_of(progress)), submitted_at_(progress.submitted_at) {
-    if (shared_ == nullptr) own_ = std::make_unique<JobProgress>(std::move(progress));
+    if (shared_ != nullptr) return;
+    own_ = std::make_unique<JobProgress>(progress);
+    own_->ended_at.reset();
 }
 
 JobProgress LiveProgress::whole() const {
@@ -47,6 +49,7 @@ JobProgress& LiveProgress::edit() {
 
 void LiveProgress::shrink() {
     if (!own_) return;
+    std::erase_if(own_->pending, [](const TaskGroup& group) { return group.tasks.empty(); });
     shared_ = shared_equal_of(*own_);
     if (shared_ != nullptr) own_.reset();
 }

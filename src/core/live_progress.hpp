@@ -10,7 +10,8 @@ namespace drover::core {
 
 class LiveProgress {
 public:
-    explicit LiveProgress(JobProgress progress);
+    // That of an ended job is opened again.
+    explicit LiveProgress(const JobProgress& progress);
 
     // All but `submitted_at`.
     const JobProgress& operator*() const { return own_ ? *own_ : *shared_; }
@@ -20,7 +21,7 @@ public:
 
     // Valid until shrink().
     JobProgress& edit();
-    void shrink();
+    void shrink();  // also drops the groups that have no task left
 
 private:
     const JobProgress* shared_;

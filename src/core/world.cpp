@@ -14,9 +14,13 @@ void for_each_queue_place(const Job& job, const Visit& visit) {
     for (const TaskGroup& group : job.progress->pending) {
         if (group.held) continue;
         const TaskHistory& history = group.history;
-        visit(needs_of(job, history),
-              QueuePlace{-std::int64_t{job.policy->priority}, job.id, !history.was_cut_short,
-                         history.grown_memory_bytes});
+        const QueuePlace place{-std::int64_t{job.policy->priority}, job.id, !history.was_cut_short,
+                               history.grown_memory_bytes};
+        if (history.was_cut_short || history.grown_memory_bytes > 0) {
+            visit(needs_of(job, history), place);
+        } else {
+            visit(job.policy->needs, place);
+        }
     }
 }
 
@@ -109,8 +113,6 @@ JobEdit::JobEdit(World& world, Job& job) : world_(&world), job_(&job) {
 }
 
 JobEdit::~JobEdit() {
-    std::erase_if(job_->progress.edit().pending,
-                  [](const TaskGroup& group) { return group.tasks.empty(); });
     job_->progress.shrink();
     enlist(*world_, *job_);
     world_->changed_jobs.insert(job_->id);

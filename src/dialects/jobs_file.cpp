@@ -102,7 +102,10 @@ const OptionSyntax& option_for_key(const std::string& key) {
 
 class JobsFileReader {
 public:
-    explicit JobsFileReader(const std::function<NewJob(Recipe)>& build) : build_(&build) {}
+    JobsFileReader(const std::function<NewJob(Recipe)>& build, std::size_t job_count)
+        : build_(&build) {
+        file_.jobs.reserve(job_count);
+    }
 
     void read_line(std::string_view line, std::size_t number) {
         Recipe recipe;
@@ -219,7 +222,7 @@ JobsFile parse_jobs_file(std::string_view content, std::string_view name,
                    max_jobs_per_submission);
         }
     });
-    JobsFileReader reader(build);
+    JobsFileReader reader(build, job_count);
     for_each_line(content, name, [&](std::string_view line, std::size_t number) {
         reader.read_line(line, number);
     });

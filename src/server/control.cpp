@@ -16,8 +16,7 @@ bool cancel_if_stranded(core::World& world, StoredJob stored) {
     if (stored.progress.stranded.empty() || stored.progress.refused_by_site ||
         !stored.spec.session.empty())
         return false;
-    core::retry_stranded(world,
-                         core::admit(world, stored.id, stored.spec, std::move(stored.progress)));
+    core::retry_stranded(world, core::admit(world, stored.id, stored.spec, stored.progress));
     return core::control(world, Control::cancel, {stored.id});
 }
 

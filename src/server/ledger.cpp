@@ -37,10 +37,11 @@ void Ledger::load_world(TimeMs now) {
     }
     for (const WorkerRecord& worker : store_->workers()) core::restore_worker(world_, worker);
     std::vector<JobId> dependent;
-    store_->for_each_unfinished_job([&](StoredJob job) {
-        if (job.progress.awaits_dependencies) dependent.push_back(job.id);
-        core::admit(world_, job.id, job.spec, std::move(job.progress));
-    });
+    store_->for_each_unfinished_job(
+        [&](JobId id, const JobSpec& spec, const JobProgress& progress) {
+            if (progress.awaits_dependencies) dependent.push_back(id);
+            core::admit(world_, id, spec, progress);
+        });
     for (Attempt& attempt : store_->live_attempts()) {
         if (!world_.jobs.contains(attempt.job) || !world_.workers.contains(attempt.worker)) {
             throw StoreFailure(format("attempt {} has no job or no worker", attempt.id), true);

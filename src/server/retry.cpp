@@ -50,8 +50,8 @@ std::vector<JobId> revive_descendants(Ledger& ledger, Store& store, JobId root) 
             auto child = store.find_job(link.child);
             if (!child || child->progress.stranded.empty() || child->progress.refused_by_site)
                 continue;
-            core::retry_stranded(
-                world, core::admit(world, child->id, child->spec, std::move(child->progress)));
+            core::retry_stranded(world,
+                                 core::admit(world, child->id, child->spec, child->progress));
             world.record({link.child}, EventKind::retried, format("with job {}", root));
             revived.push_back(link.child);
         }

@@ -129,10 +129,10 @@ Submitted submit_jobs(Ledger& ledger, SubmitRequest request) {
         for (Dependency& dependency : job.spec.dependencies) {
             if (dependency.sibling) dependency = {dependency.kind, first + *dependency.sibling};
         }
-        JobProgress progress = initial_progress(job.spec, world.now);
+        const JobProgress progress = initial_progress(job.spec, world.now);
         store.add_job(id, job, context, progress);
         if (!job.spec.session.empty()) store.add_to_session(id, job.spec, deadline_of(job.spec));
-        core::admit(world, id, job.spec, std::move(progress));
+        core::admit(world, id, job.spec, progress);
         world.record({id}, EventKind::submitted, job.spec.hold ? "held" : "");
         if (!job.spec.dependencies.empty()) dependent.push_back(id);
     }

@@ -9,10 +9,6 @@ namespace {
 
 constexpr std::size_t line_chunk_bytes = 16384;
 
-StoredJob read_stored_job(const Rows& rows) {
-    return {rows.natural(0), decode_column<JobSpec>(rows, 1), decode_column<JobProgress>(rows, 2)};
-}
-
 void require_row(Rows& rows, std::string_view what, std::uint64_t id) {
     if (!rows.next()) throw StoreFailure(format("{} {} is missing", what, id), true);
 }
@@ -85,12 +81,13 @@ void Store::replace_spec(JobId id, const JobSpec& spec) {
 
 std::optional<StoredJob> Store::find_job(JobId id) {
     Rows rows = database_.query(
-        "SELECT id, job_spec, job_progress FROM jobs JOIN progress ON job = id WHERE id = ?", id);
+        "SELECT job_spec, job_progress FROM jobs JOIN progress ON job = id WHERE id = ?", id);
     if (!rows.next()) return std::nullopt;
-    return read_stored_job(rows);
+    return StoredJob{id, decode_column<JobSpec>(rows, 0), decode_column<JobProgress>(rows, 1)};
 }
 
-void Store::for_each_unfinished_job(const std::function<void(StoredJob)>& visit) {
+void Store::for_each_unfinished_job(
+    const std::function<void(JobId, const JobSpec&, const JobProgress&)>& visit) {
     Rows rows = database_.query(
         "SELECT id, job_spec, job_progress FROM progress JOIN jobs ON job = id "
         "WHERE ended_at IS NULL ORDER BY job");
@@ -102,7 +99,7 @@ void Store::for_each_unfinished_job(const std::function<void(StoredJob)>& visit)
             progress = decode_column<JobProgress>(rows, 2);
             progress_bytes = rows.bytes(2);
         }
-        visit({rows.natural(0), decode_column<JobSpec>(rows, 1), progress});
+        visit(rows.natural(0), decode_column<JobSpec>(rows, 1), progress);
     }
 }
 

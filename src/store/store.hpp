@@ -56,7 +56,8 @@ public:
     JobTemplate job_template(JobId id);
     Context context(ContextId id);
     std::string line(JobId job, TaskIndex index);
-    void for_each_unfinished_job(const std::function<void(StoredJob)>& visit);
+    void for_each_unfinished_job(
+        const std::function<void(JobId, const JobSpec&, const JobProgress&)>& visit);
     std::vector<ParentLink> parents(JobId child);
     std::vector<ChildLink> children(JobId parent);
 

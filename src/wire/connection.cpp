@@ -27,6 +27,11 @@ Connection::~Connection() {
 }
 
 void Connection::send(std::string_view payload) {
+    add(payload);
+    if (watch_ && !overflowed_) flush();
+}
+
+void Connection::add(std::string_view payload) {
     if (!watch_ || overflowed_) return;
     if (unsent_bytes() > max_unsent_bytes) {
         overflowed_ = true;
@@ -34,7 +39,6 @@ void Connection::send(std::string_view payload) {
         return;
     }
     transport_.pack_frame(payload, unsent_);
-    flush();
 }
 
 void Connection::flush() {

@@ -33,6 +33,9 @@ public:
     // A peer that lets too much pile up unread is cut off.
     void send(std::string_view payload);
 
+    // Leaves with the next send(), so that the peer wakes once.
+    void add(std::string_view payload);
+
     [[nodiscard]] std::size_t unsent_bytes() const { return unsent_.size() - sent_bytes_; }
     [[nodiscard]] int descriptor() const { return transport_.descriptor(); }
 

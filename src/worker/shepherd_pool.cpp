@@ -134,11 +134,11 @@ void ShepherdPool::hand_over(Order order) {
     }
     if (slot->context != order.context->id) {
         slot->context = order.context->id;
-        slot->connection->send(encode_message(shepherd::UseContext{order.context->context}));
+        slot->connection->add(encode_message(shepherd::UseContext{order.context->context}));
     }
     if (slot->job.lock() != order.job) {
         slot->job = order.job;
-        slot->connection->send(encode_message(shepherd::UseJob{*order.job}));
+        slot->connection->add(encode_message(shepherd::UseJob{*order.job}));
     }
     slot->connection->send(encode_message(order.run));
     slot->order = std::move(order);

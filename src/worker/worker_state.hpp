@@ -18,7 +18,7 @@
 namespace drover::worker {
 
 // Each report costs the server a sync, so news that nothing depends on waits this long for more.
-inline constexpr DurationMs report_delay_ms = 10;
+inline constexpr DurationMs report_delay_ms = 30;
 
 struct TaskLaunch {
     Assignment assignment;
