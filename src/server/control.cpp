@@ -11,7 +11,7 @@ namespace drover::server {
 namespace {
 
 // A job that failed for want of its parent would come back with it, unless it is cancelled.
-bool cancel_if_stranded(core::World& world, StoredJob stored) {
+bool cancel_if_stranded(core::World& world, const StoredJob& stored) {
     // A DRMAA session has been told of its end, and must not hear of a second.
     if (stored.progress.stranded.empty() || stored.progress.refused_by_site ||
         !stored.spec.session.empty())
@@ -31,9 +31,9 @@ bool control_target(Ledger& ledger, const ControlRequest& request, const Target&
         }
         return core::control(ledger.world(), request.action, target, request.signal);
     }
-    StoredJob stored = require_job(ledger, target);
+    const StoredJob stored = require_job(ledger, target);
     if (request.action == Control::cancel || request.action == Control::abandon) {
-        return !target.task && cancel_if_stranded(ledger.world(), std::move(stored));
+        return !target.task && cancel_if_stranded(ledger.world(), stored);
     }
     fail(ErrorKind::wrong_state, "job {} has ended", format_target(target));
 }
