@@ -15,6 +15,12 @@ if(DROVER_SANITIZERS)
                       -fno-omit-frame-pointer)
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=${DROVER_SANITIZERS})
+  if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND DROVER_SANITIZERS MATCHES undefined)
+    # UBSan's messages come to 65 MB, which each command of a test would have to relocate. A trap
+    # needs none, and with ASAN_OPTIONS=handle_sigill=1 it is reported with its stack.
+    add_compile_options(-fsanitize-undefined-trap-on-error)
+    add_link_options(-fsanitize-undefined-trap-on-error)
+  endif()
 else()
   # The result needs only glibc, and starts in less than half the time.
   add_link_options(-static-libstdc++ -static-libgcc)

@@ -28,7 +28,7 @@ class Cluster:
         self.shared = [drover.root, drover.prefix, REPOSITORY, *shared]
         # Drover hands its workers none of its environment, so the site gives them these.
         self.marks = {name: value for name, value in drover.env.items()
-                      if name in ("TEST_ROOT", "ASAN_OPTIONS", "UBSAN_OPTIONS")}
+                      if name in ("TEST_ROOT", "ASAN_OPTIONS")}
         self.env = {}
 
     def __enter__(self):

@@ -60,8 +60,7 @@ class Drover:
             "DROVER_HOME": str(self.home),
             # Marks every process that this test starts.
             "TEST_ROOT": str(root),
-            "ASAN_OPTIONS": f"log_path={self.reports}/asan",
-            "UBSAN_OPTIONS": f"log_path={self.reports}/ubsan:print_stacktrace=1",
+            "ASAN_OPTIONS": f"log_path={self.reports}/asan:handle_sigill=1",  # UBSan traps
             "TSAN_OPTIONS": f"log_path={self.reports}/tsan",
         }
 

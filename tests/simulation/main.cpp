@@ -95,7 +95,7 @@ bool tell_story(std::uint64_t seed) {
 // A sanitizer's report, too, is to end with the seed.
 // NOLINTBEGIN(bugprone-reserved-identifier): the sanitizers look for these names.
 extern "C" [[gnu::visibility("default")]] const char* __asan_default_options() {
-    return "abort_on_error=1";
+    return "abort_on_error=1:handle_sigill=1";
 }
 extern "C" [[gnu::visibility("default")]] const char* __ubsan_default_options() {
     return "abort_on_error=1";
