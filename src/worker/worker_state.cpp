@@ -201,7 +201,9 @@ std::optional<WorkerReport> WorkerState::take_report_if_due(DurationMs now_ms) {
         report_at_ms_.reset();
         return std::nullopt;
     }
-    if (!report_at_ms_) report_at_ms_ = now_ms + report_delay_ms;
+    if (!report_at_ms_) {
+        report_at_ms_ = now_ms + (leases_.empty() ? report_delay_ms : report_delay_with_leases_ms);
+    }
     // The server is waiting on these: to place the task elsewhere, or to fill the room.
     const bool is_urgent =
         news_.departure || !news_.returned.empty() || (!news_.ended.empty() && leases_.empty());

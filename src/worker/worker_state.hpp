@@ -18,7 +18,10 @@
 namespace drover::worker {
 
 // Each report costs the server a sync, so news that nothing depends on waits this long for more.
-inline constexpr DurationMs report_delay_ms = 30;
+inline constexpr DurationMs report_delay_ms = 10;
+
+// Leases keep the slots full meanwhile, and come only with tasks that are too short to watch.
+inline constexpr DurationMs report_delay_with_leases_ms = 30;
 
 struct TaskLaunch {
     Assignment assignment;

@@ -126,8 +126,8 @@ TEST_F(Decisions, ReportsAreBatchedWhileLeasesWait) {
     state.on_ended({1});
     decide(1);
     EXPECT_FALSE(effects.report);
-    EXPECT_EQ(state.next_deadline_ms(), report_delay_ms);
-    decide(report_delay_ms);
+    EXPECT_EQ(state.next_deadline_ms(), report_delay_with_leases_ms);
+    decide(report_delay_with_leases_ms);
     EXPECT_THAT(ids_of(effects.report->started), ElementsAre(1, 2, 3));
 }
 
