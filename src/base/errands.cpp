@@ -8,6 +8,8 @@
 #include <system_error>
 #include <thread>
 
+#include "base/error.hpp"
+
 namespace drover {
 
 struct Errands::Shared {
@@ -22,7 +24,9 @@ struct Errands::Shared {
 Errands::Errands(EventLoop& loop, ErrandLimits limits)
     : shared_(std::make_shared<Shared>()),
       watch_(loop, shared_->done.get(), [this] { collect(); }),
-      limits_(limits) {}
+      limits_(limits) {
+    if (!shared_->unwanted) fail_system("cannot make an event descriptor");
+}
 
 Errands::~Errands() {
     ::eventfd_write(shared_->unwanted.get(), 1);

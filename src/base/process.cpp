@@ -5,7 +5,6 @@
 
 #include <array>
 #include <climits>
-#include <csignal>
 
 #include "base/environment.hpp"
 #include "base/error.hpp"
@@ -15,17 +14,6 @@
 
 namespace drover {
 namespace {
-
-constexpr auto signal_names = std::to_array<std::pair<int, std::string_view>>({
-    {SIGHUP, "SIGHUP"},   {SIGINT, "SIGINT"},       {SIGQUIT, "SIGQUIT"}, {SIGILL, "SIGILL"},
-    {SIGTRAP, "SIGTRAP"}, {SIGABRT, "SIGABRT"},     {SIGBUS, "SIGBUS"},   {SIGFPE, "SIGFPE"},
-    {SIGKILL, "SIGKILL"}, {SIGUSR1, "SIGUSR1"},     {SIGSEGV, "SIGSEGV"}, {SIGUSR2, "SIGUSR2"},
-    {SIGPIPE, "SIGPIPE"}, {SIGALRM, "SIGALRM"},     {SIGTERM, "SIGTERM"}, {SIGCHLD, "SIGCHLD"},
-    {SIGCONT, "SIGCONT"}, {SIGSTOP, "SIGSTOP"},     {SIGTSTP, "SIGTSTP"}, {SIGTTIN, "SIGTTIN"},
-    {SIGTTOU, "SIGTTOU"}, {SIGURG, "SIGURG"},       {SIGXCPU, "SIGXCPU"}, {SIGXFSZ, "SIGXFSZ"},
-    {SIGPROF, "SIGPROF"}, {SIGVTALRM, "SIGVTALRM"}, {SIGIO, "SIGIO"},     {SIGWINCH, "SIGWINCH"},
-    {SIGPWR, "SIGPWR"},   {SIGSYS, "SIGSYS"},
-});
 
 std::optional<std::uint64_t> start_ticks_if_alive(pid_t pid) {
     const auto status = process_status(pid);
@@ -84,25 +72,6 @@ std::string executable_path() {
     std::string path(target.data(), static_cast<std::size_t>(length));
     if (path.ends_with(replaced_suffix)) path.resize(path.size() - replaced_suffix.size());
     return path_exists(path) ? path : "/proc/self/exe";
-}
-
-std::string signal_name(int signal) {
-    for (const auto& [number, name] : signal_names) {
-        if (number == signal) return std::string(name);
-    }
-    return format("SIG{}", signal);
-}
-
-std::optional<int> signal_named(std::string_view name) {
-    std::string bare = lowercase(name);
-    if (bare.starts_with("sig")) bare.erase(0, 3);
-    if (const auto number = parse_number<int>(bare)) {
-        return *number > 0 && *number < NSIG ? number : std::nullopt;
-    }
-    for (const auto& [number, known] : signal_names) {
-        if (lowercase(known.substr(3)) == bare) return number;
-    }
-    return std::nullopt;
 }
 
 }  // namespace drover

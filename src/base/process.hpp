@@ -11,10 +11,6 @@
 
 namespace drover {
 
-// What a shell exits with for a command that it cannot start.
-inline constexpr int cannot_execute_status = 126;
-inline constexpr int not_found_status = 127;
-
 struct ProcessIdentity {
     std::string host;
     std::string boot_id;
@@ -37,11 +33,5 @@ bool is_alive(const ProcessIdentity& process);
 
 // Where this program is installed, even if the file has been replaced since it started.
 std::string executable_path();
-
-// "SIGKILL" for 9.
-std::string signal_name(int signal);
-
-// Takes "9", "KILL" and "sigkill".
-std::optional<int> signal_named(std::string_view name);
 
 }  // namespace drover

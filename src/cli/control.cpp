@@ -1,7 +1,7 @@
 // cancel, hold, release, suspend, resume, retry, requeue and signal.
 #include <nlohmann/json.hpp>
 
-#include "base/process.hpp"
+#include "base/signals.hpp"
 #include "base/text.hpp"
 #include "cli/command.hpp"
 #include "cli/output.hpp"

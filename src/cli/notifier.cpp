@@ -13,6 +13,7 @@
 #include "base/clock.hpp"
 #include "base/log.hpp"
 #include "base/process.hpp"
+#include "base/signals.hpp"
 #include "base/spawn.hpp"
 #include "base/text.hpp"
 #include "client/client.hpp"

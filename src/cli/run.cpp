@@ -4,6 +4,7 @@
 
 #include "base/clock.hpp"
 #include "base/files.hpp"
+#include "base/signals.hpp"
 #include "cli/job_builder.hpp"
 #include "cli/output.hpp"
 #include "client/interactive.hpp"
@@ -15,9 +16,6 @@
 
 namespace drover::cli {
 namespace {
-
-// As in a shell.
-constexpr int exit_signal_base = 128;
 
 constexpr DurationMs quiet_wait_ms = 1500;
 
@@ -87,7 +85,7 @@ int run_job(const Invocation& invocation) {
         const auto next = interruption.take();
         if (signal && next != SIGPIPE) {
             tell(format("not waiting for job {} to end", target.job));
-            ::_exit(exit_signal_base + *signal);
+            ::_exit(signalled_status_base + *signal);
         }
         if (!signal) signal = next;
         Client().control(Control::cancel, target);
@@ -102,7 +100,7 @@ int run_job(const Invocation& invocation) {
         signal = SIGPIPE;
         Client().control(Control::cancel, target);
     }
-    return signal ? exit_signal_base + *signal : report_end(client.show(target));
+    return signal ? signalled_status_base + *signal : report_end(client.show(target));
 }
 
 }  // namespace

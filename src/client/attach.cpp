@@ -12,7 +12,7 @@
 #include "base/clock.hpp"
 #include "base/codec.hpp"
 #include "base/log.hpp"
-#include "base/process.hpp"
+#include "base/signals.hpp"
 #include "client/attached_command.hpp"
 #include "client/interruption.hpp"
 #include "client/stream_link.hpp"

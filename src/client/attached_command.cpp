@@ -10,7 +10,7 @@
 #include <cstdlib>
 
 #include "base/error.hpp"
-#include "base/process.hpp"
+#include "base/signals.hpp"
 #include "base/spawn.hpp"
 #include "base/text.hpp"
 

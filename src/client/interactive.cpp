@@ -10,8 +10,8 @@
 #include <thread>
 
 #include "base/codec.hpp"
-#include "base/process.hpp"
 #include "base/random.hpp"
+#include "base/signals.hpp"
 #include "client/interruption.hpp"
 #include "client/stream_link.hpp"
 

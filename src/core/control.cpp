@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "base/error.hpp"
-#include "base/process.hpp"
+#include "base/signals.hpp"
 #include "core/attempts.hpp"
 
 namespace drover::core {

@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "base/format.hpp"
+#include "base/signals.hpp"
 #include "base/text.hpp"
 #include "drmaa/drmaa.h"
 #include "model/limits.hpp"
@@ -46,7 +47,8 @@ EndStatus end_status(const views::Summary& task) {
     if (task.cause == Cause::out_of_memory) signal = SIGKILL;
     if (task.cause == Cause::time_limit) signal = SIGTERM;
     if (signal != 0)
-        return {Ending::signalled, 128 + signal, signal, task.latest->result->outcome.dumped_core};
+        return {Ending::signalled, signalled_status_base + signal, signal,
+                task.latest->result->outcome.dumped_core};
     return {Ending::aborted, task.cause == Cause::could_not_start ? exit_status : 1};
 }
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "base/clock.hpp"
-#include "base/process.hpp"
+#include "base/signals.hpp"
 #include "drmaa/boundary.hpp"
 #include "drmaa/library.hpp"
 #include "drmaa/lists.hpp"

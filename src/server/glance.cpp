@@ -52,7 +52,7 @@ std::vector<JobId> latest_failures(Store& store) {
     }
     if (parent != 0 && std::ranges::count(ids, parent) == 0) {
         const JobProgress cause = store.find_progress(parent).value_or(JobProgress{});
-        if (cause.failed > 0) ids.push_back(parent);
+        if (cause.failed > 0 && cause.failed_dependency == 0) ids.push_back(parent);
     }
     return ids;
 }

@@ -9,6 +9,7 @@
 #include "base/codec.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
+#include "base/signals.hpp"
 #include "core/lifecycle.hpp"
 #include "core/schedule.hpp"
 #include "core/workers.hpp"

@@ -13,6 +13,7 @@
 
 #include "base/files.hpp"
 #include "base/format.hpp"
+#include "base/signals.hpp"
 #include "base/spawn.hpp"
 #include "base/text.hpp"
 #include "model/limits.hpp"
@@ -54,7 +55,7 @@ public:
 private:
     [[noreturn]] void give_up(LaunchStep step, std::size_t candidate = 0) const {
         report_->failure = LaunchFailure{step, errno, candidate};
-        ::_exit(127);
+        ::_exit(not_found_status);
     }
 
     static bool make_parent_directories(const std::string& path) {

@@ -10,7 +10,7 @@
 
 #include "base/fd.hpp"
 #include "base/format.hpp"
-#include "base/process.hpp"
+#include "base/signals.hpp"
 #include "model/limits.hpp"
 #include "model/units.hpp"
 #include "shepherd/diagnosis.hpp"

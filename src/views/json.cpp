@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "base/format.hpp"
-#include "base/process.hpp"
+#include "base/signals.hpp"
 #include "base/text.hpp"
 #include "model/placeholders.hpp"
 #include "views/time_left.hpp"

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/format.hpp"
-#include "base/process.hpp"
+#include "base/signals.hpp"
 #include "base/text.hpp"
 #include "model/units.hpp"
 
@@ -131,14 +131,13 @@ std::string describe_request(const Request& request) {
 }
 
 int shell_exit_status(const Summary& summary) {
-    constexpr int signal_base = 128;
     if (summary.state == State::succeeded) return 0;
     if (summary.is_whole_array) return 1;
     if (summary.cause == Cause::could_not_start) {
         return summary.detail.find("not found") != std::string::npos ? not_found_status
                                                                      : cannot_execute_status;
     }
-    if (summary.signal) return signal_base + *summary.signal;
+    if (summary.signal) return signalled_status_base + *summary.signal;
     return summary.exit_code.value_or(0) != 0 ? *summary.exit_code : 1;
 }
 

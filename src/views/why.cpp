@@ -4,7 +4,7 @@
 #include <csignal>
 
 #include "base/format.hpp"
-#include "base/process.hpp"
+#include "base/signals.hpp"
 #include "base/text.hpp"
 #include "model/units.hpp"
 #include "views/table.hpp"

@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "base/format.hpp"
+#include "base/signals.hpp"
 #include "model/engine.hpp"
 #include "model/units.hpp"
 
@@ -20,8 +21,6 @@ constexpr DurationMs farewell_after_sites_signal_ms = 500;
 // in the last part of the time is taken for the end of that time.
 constexpr DurationMs max_unseen_start_ms = 600'000;
 constexpr std::int64_t unseen_start_divisor = 10;
-
-constexpr int shell_signal_base = 128;
 
 }  // namespace
 
@@ -100,7 +99,8 @@ Leave Tenure::on_dismissal() const {
 bool may_be_sites_doing(const Outcome& outcome) {
     if (outcome.cause == Cause::worker_lost) return true;
     if (outcome.cause != Cause::signal && outcome.cause != Cause::exit) return false;
-    const int signal = outcome.signal.value_or(outcome.exit_code.value_or(0) - shell_signal_base);
+    const int signal =
+        outcome.signal.value_or(outcome.exit_code.value_or(0) - signalled_status_base);
     return signal == SIGTERM || signal == SIGKILL || signal == SIGHUP || signal == SIGUSR1 ||
            signal == SIGUSR2 || signal == SIGXCPU;
 }

@@ -10,6 +10,7 @@
 #include "base/log.hpp"
 #include "base/process.hpp"
 #include "base/random.hpp"
+#include "base/signals.hpp"
 #include "base/text.hpp"
 #include "config/launch.hpp"
 #include "shepherd/sweep.hpp"

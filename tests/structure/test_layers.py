@@ -29,7 +29,7 @@ MAY_INCLUDE = {
 
 # What would give the core I/O, a clock, threads or chance.
 IMPURE = re.compile(
-    r"base/(clock|daemon|environment|event_loop|fd|files|frames|log|random|spawn)\.hpp"
+    r"base/(?!(codec|error|fields|format|signals|text|time)\.hpp)"
     r"|<(.*\.h|chrono|cstdio|ctime|filesystem|[a-z]*stream|mutex|random|thread)>")
 
 

@@ -7,6 +7,7 @@
 #include <csignal>
 
 #include "base/clock.hpp"
+#include "base/signals.hpp"
 #include "base/text.hpp"
 #include "views/table.hpp"
 
@@ -105,7 +106,6 @@ void Session::take_input() {
 }
 
 void Session::take_signal(int signal) {
-    constexpr int signal_status_base = 128;
     if (signal == SIGTSTP) {
         terminal_.leave();
         ::raise(SIGSTOP);
@@ -114,7 +114,7 @@ void Session::take_signal(int signal) {
     if (signal == SIGCONT) {
         terminal_.enter();
     } else if (signal != SIGWINCH) {
-        throw Quit{signal_status_base + signal};
+        throw Quit{signalled_status_base + signal};
     }
     size_ = terminal_size().value_or(assumed_size);
     terminal_.forget_screen();

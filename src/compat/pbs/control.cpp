@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <map>
 
-#include "base/process.hpp"
+#include "base/signals.hpp"
 #include "base/text.hpp"
 #include "compat/pbs/commands.hpp"
 #include "dialects/pbs/submission.hpp"

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "base/signals.hpp"
 #include "base/text.hpp"
 #include "client/interactive.hpp"
 #include "client/interruption.hpp"
@@ -10,7 +11,6 @@ namespace drover::compat::pbs {
 namespace {
 
 constexpr int deleted_while_blocking_status = 3;
-constexpr int interrupted_status_base = 128;
 constexpr int status_bits = 0xff;
 
 void load_qsub_script(const Invocation& invocation, NewJob& job, const std::string& path) {
@@ -58,7 +58,7 @@ int submit_and_block(Invocation& invocation, const QsubRequest& request) {
     invocation.client.set_interrupt(interruption.descriptor(), [&] {
         const int signal = interruption.take().value_or(0);
         Client().control(Control::cancel, target);
-        reject(interrupted_status_base + signal,
+        reject(signalled_status_base + signal,
                format("wait for job {} interrupted by signal {}", format_job_id(target), signal));
     });
     invocation.out.flush();

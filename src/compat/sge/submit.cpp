@@ -5,6 +5,7 @@
 
 #include "base/files.hpp"
 #include "base/process.hpp"
+#include "base/signals.hpp"
 #include "base/text.hpp"
 #include "client/interactive.hpp"
 #include "client/interruption.hpp"

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
 
-#include "base/process.hpp"
+#include "base/signals.hpp"
 #include "compat/slurm/selection.hpp"
 #include "compat/slurm/step_signals.hpp"
 #include "dialects/slurm/syntax.hpp"

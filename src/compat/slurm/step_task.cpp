@@ -9,13 +9,12 @@
 #include <cstring>
 
 #include "base/error.hpp"
+#include "base/signals.hpp"
 #include "base/spawn.hpp"
 #include "base/text.hpp"
 
 namespace drover::compat::slurm {
 namespace {
-
-constexpr int signalled_status_base = 128;
 
 // srun has one thread, so its child may allocate.
 [[noreturn]] void become_task(TaskLaunch& launch, bool leads_group, pid_t srun) {

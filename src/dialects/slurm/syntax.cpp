@@ -6,7 +6,7 @@
 #include <ctime>
 
 #include "base/error.hpp"
-#include "base/process.hpp"
+#include "base/signals.hpp"
 #include "base/text.hpp"
 #include "model/limits.hpp"
 #include "model/units.hpp"
