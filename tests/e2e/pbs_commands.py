@@ -39,6 +39,7 @@ class Pbs:
         script = f"{prelude}; echo >$PBS_O_WORKDIR/$PBS_JOBID; {self.drover.gate()}"
         job = self.qsub(options, script)
         self.drover.await_line(f"{job}.drover")
+        self.drover.await_state(job, "running")
         return job
 
     def attributes(self, job):

@@ -61,7 +61,7 @@ def test_nothing_remains(drover, sleepers, library, isolation, ending):
     drover.configure(CONFIG)
     options = ["--cpus", "2", "--no-rerun", "--isolation", isolation]
     if ending == "time_limit":
-        options += ["--time", "4s"]
+        options += ["--time", "8s"]
     with drover.start("run" if ending == "ctrl_c" else "submit", *options, "--",
                       *mpi_command(drover, sleepers, library)) as client:
         ranks = await_ranks(drover)

@@ -183,8 +183,8 @@ def in_seconds(seconds):
 def test_start_times_and_deadlines(drover, client):
     asked_at = time.time()
     late = client.submit(startTime=in_seconds(3))
-    overdue = [client.submit("sleep 300", deadlineTime=in_seconds(4)),
-               client.hold(deadlineTime=in_seconds(4))]
+    overdue = [client.submit("sleep 300", deadlineTime=in_seconds(7)),
+               client.hold(deadlineTime=in_seconds(7))]
     in_time = client.submit(deadlineTime=in_seconds(3600))
     kill_and_wait(drover.server_pid())
     assert [client.ending(job) for job in [*overdue, in_time]] == ["aborted", "aborted", 0]

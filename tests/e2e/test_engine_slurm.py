@@ -182,6 +182,7 @@ def test_a_task_runs_again_when_its_allocation_is_cancelled_or_dies(drover, site
     drover.await_line("runs")
     site.admin("scancel", site.jobs()[0]["JobId"])
     wait_until(lambda: drover.read("runs") == "ran\n" * 2, "a second run")
+    drover.await_state(job, "running")
     (worker,) = [w for w in drover.json("status")["workers"] if w["running_tasks"]]
     os.kill(worker["pid"], signal.SIGKILL)
     wait_until(lambda: drover.read("runs") == "ran\n" * 3, "a third run")

@@ -171,11 +171,11 @@ def test_a_time_limit_sends_sigterm_first(drover):
 
 def test_suspension_stops_the_whole_tree_and_its_clock(drover):
     drover.configure("[local]\ncpus = 2\n")
-    job = drover.shell(f"setsid sleep 999 & echo $! >pid; {drover.gate()}", "--time", "2s")
+    job = drover.shell(f"setsid sleep 999 & echo $! >pid; {drover.gate()}", "--time", "4s")
     status = Path(f"/proc/{drover.await_line('pid')}/status")
     drover("suspend", job)
     wait_until(lambda: "stopped" in status.read_text(), "the detached process to stop")
-    assert drover.finish(drover.shell("sleep 999", "--time", "2s"))["cause"] == "time_limit"
+    assert drover.finish(drover.shell("sleep 999", "--time", "4s"))["cause"] == "time_limit"
     drover.open_gate()
     drover("resume", job)
     assert drover.finish(job)["state"] == "succeeded"

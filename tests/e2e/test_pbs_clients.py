@@ -75,6 +75,7 @@ def test_nextflow(either, drover):
     assert drover.show(1)["requested"]["memory_bytes"] == 1536 << 20
     drover.await_line("began0")
     drover.await_line("began1")
+    drover.await_state(1, "running")
     server = re.search(r"^Server: (\S+)", either("qstat -B -f"))[1]
     for line in either.pick(["-f -1", "-f -1 long"], ["-f long", f"-f @{server}"]):
         assert nextflow_states(either(f"qstat {line}")) == {"1[].drover": either.pick("R", "B")}

@@ -380,7 +380,7 @@ def test_a_worker_is_gone_before_its_deadline(drover, network):
     drover.configure(f'kill_grace = "1h"\n{ONLY_REMOTE}')
     listen(drover)
     job = drover.shell(STUBBORN, "--no-rerun")
-    worker = start_worker(drover, network.nodes[0], "--time", "6s")
+    worker = start_worker(drover, network.nodes[0], "--time", "10s")
     pid = int(drover.await_line("pids"))
     assert worker.wait(timeout=60) == 0 and not is_alive(pid)
     assert drover.finish(job)["state"] == "failed"
