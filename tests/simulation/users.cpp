@@ -115,7 +115,10 @@ void Users::on_failure(JobId job, TaskIndex index) {
 }
 
 void Users::control(Control action, const Target& target) {
-    if (action == Control::retry) judge_->on_retry_asked(target.job);
+    if (action == Control::retry) {
+        judge_->on_retry_asked(target.job);
+        has_released_all_ = false;  // a dependent that was held comes back held
+    }
     stage_->trace("user: {} {}.{}", name_of(action), target.job, target.task.value_or(0));
     ask(ControlRequest{.action = action, .targets = {target}}, name_of(action));
 }
