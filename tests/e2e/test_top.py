@@ -46,15 +46,14 @@ def test_it_shows_progress_load_and_failures_as_they_change(drover, terminal):
     drover.finish(drover.shell("echo no such genome >&2; exit 3", "--name", "index"))
     drover.shell(f"case {{index}} in 2) exit 9;; 3) {drover.gate()};; esac",
                  "--array", "1-4", "--name", "align")
-    screen = terminal.until(lambda screen: "1 running, 1 failed" in screen and "2/4" in screen)
-    assert re.search(r"> 2 +align +running +\[#{5}-{5}\] 2/4 +\S+ +~\d", screen), screen
-    assert "CPUs [####################] 1/1" in screen
-    failures = screen.split("RECENT FAILURES")[1]
-    assert "exit 9: 1 task (see 2.2)" in failures
-    assert "it exited with code 3. no such genome" in failures
+    # The header and the rows come from separate requests, so one may lag by a refresh.
+    for pattern in [r"> 2 +align +running +\[#{5}-{5}\] 2/4 +\S+ +~\d", "1 running, 1 failed",
+                    r"CPUs \[#{20}\] 1/1", r"(?s)RECENT FAILURES.*exit 9: 1 task \(see 2\.2\)",
+                    r"(?s)RECENT FAILURES.*it exited with code 3\. no such genome"]:
+        terminal.until(re.compile(pattern).search)
     drover.open_gate()
-    assert "CPUs [--------------------] 0/1" in terminal.until(
-        lambda screen: "4/4" in screen and "0 jobs unfinished" in screen)
+    for text in ["4/4", "0 jobs unfinished", "CPUs [--------------------] 0/1"]:
+        terminal.until(text)
 
 
 def test_keys_open_explain_and_cancel_the_chosen_job(drover, terminal):
@@ -111,7 +110,7 @@ def test_it_rides_out_the_server_and_does_not_start_it(drover, terminal):
     start_top(terminal)
     kill_and_wait(drover.server_pid())
     submit_held(drover, 1)
-    terminal.until("of 2)")
+    terminal.until(lambda screen: "of 2)" in screen and "2 jobs unfinished" in screen)
     drover("server", "stop")
     assert "2 jobs unfinished" in terminal.until("Out of date, trying again: no server is running")
     submit_held(drover, 1)
