@@ -1,4 +1,5 @@
 // Scripts with each dialect's options, and the other little languages of the dialects' commands.
+#include <algorithm>
 #include <array>
 
 #include "base/text.hpp"
@@ -7,6 +8,7 @@
 #include "dialects/native_arrays.hpp"
 #include "dialects/script.hpp"
 #include "dialects/slurm/columns.hpp"
+#include "dialects/slurm/gpu_binding.hpp"
 #include "dialects/slurm/multi_program.hpp"
 #include "dialects/slurm/pmi.hpp"
 #include "dialects/slurm/syntax.hpp"
@@ -84,12 +86,22 @@ void read_step(std::string_view text) {
     }
 }
 
+void read_gpu_binding(std::string_view text) {
+    const slurm::GpuPositions of_step{1, 2, 5};
+    const auto rank = static_cast<std::uint32_t>(take_choice(text, 8));
+    if (!is_accepted([&] { slurm::check_gpu_binding(text); })) return;
+    is_accepted([&] {
+        for (const std::uint32_t position : slurm::bind_gpus(text, of_step, rank))
+            expect(std::ranges::count(of_step, position) == 1, "a task has only its step's GPUs");
+    });
+}
+
 }  // namespace
 
 void fuzz_directives(std::string_view input) {
     if (input.starts_with('#')) return read_script(input);
     constexpr auto readers = std::to_array<FuzzTarget*>(
-        {read_script, read_words, read_ids, read_hosts, read_columns, read_step});
+        {read_script, read_words, read_ids, read_hosts, read_columns, read_step, read_gpu_binding});
     FuzzTarget* const read = readers.at(take_choice(input, readers.size()));
     read(input);
 }

@@ -2,6 +2,7 @@
 // after each: a digit for how the command ended, and then what it printed.
 #include "base/codec.hpp"
 #include "engines/site.hpp"
+#include "engines/ssh.hpp"
 #include "fuzz.hpp"
 #include "model/limits.hpp"
 
@@ -65,7 +66,10 @@ void fuzz_sites(std::string_view input) {
     const std::size_t errand = take_choice(input, 3);
     BabblingSite runner(input);
     const auto site = [&] { return engines::make_site(setup, {}, runner); };
-    if (errand == 0) {
+    if (setup.options.kind == SiteKind::ssh) {
+        setup.options.hosts = {"one", "two"};
+        is_accepted([&] { engines::survey_hosts(setup.options, runner); });
+    } else if (errand == 0) {
         const auto facts = unless_refused([&] { return site()->probe(); });
         if (!facts) return;
         setup.facts = decode<SiteFacts>(encode(*facts));

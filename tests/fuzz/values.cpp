@@ -103,6 +103,9 @@ void read_text(std::string_view text) {
 }
 
 void read_gpus(std::string_view text) {
+    std::string_view type = text;
+    const std::string_view model = take_until(type, '\n');
+    is_of_type(model, type);
     Request request;
     if (!is_accepted([&] { set_gpus(request, text); }) || !request.gpu.parts) return;
     const auto parts = *request.gpu.parts;
