@@ -1,6 +1,7 @@
+# Only the developers' presets make errors of warnings, since users' compilers have others.
 # Designated initializers leave out fields on purpose, so that one warning is off.
 add_compile_options(
-  -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Werror -Wno-missing-field-initializers
+  -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-missing-field-initializers
   # In a unity build, GCC takes each source for a header, and warns of every coroutine's frame.
   $<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-subobject-linkage>
   -ffunction-sections -fdata-sections -fstack-protector-strong

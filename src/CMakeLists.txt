@@ -26,17 +26,13 @@ drover_layer(compat client dialects views)
 drover_layer(drmaa client dialects views)
 
 target_compile_definitions(drover_base PUBLIC DROVER_VERSION="${PROJECT_VERSION}")
-target_link_libraries(drover_base PRIVATE ${DROVER_ZLIB_ARCHIVE})
-target_link_libraries(drover_store PRIVATE ${DROVER_SQLITE_ARCHIVE} Threads::Threads ${CMAKE_DL_LIBS})
-target_link_libraries(drover_wire PRIVATE ${DROVER_SSL_ARCHIVE} ${DROVER_CRYPTO_ARCHIVE}
+target_link_libraries(drover_base PRIVATE ${DROVER_ZLIB_LIBRARY})
+target_link_libraries(drover_store PRIVATE ${DROVER_SQLITE_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(drover_wire PRIVATE ${DROVER_SSL_LIBRARY} ${DROVER_CRYPTO_LIBRARY}
                                           Threads::Threads ${CMAKE_DL_LIBS})
 
 # It alone sees fmt's implementation.
 set_source_files_properties(base/format.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-
-# It alone needs libcsv, and libdrmaa must link without that.
-set_source_files_properties(dialects/sheet.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_link_libraries(drover_dialects PRIVATE ${DROVER_CSV_ARCHIVE})
 
 # It alone sees OpenPMIx's headers. The library is loaded at run time.
 set_source_files_properties(compat/slurm/pmix_server.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

@@ -1,10 +1,7 @@
 #include "dialects/sheet.hpp"
 
-#include <csv.h>
-
 #include <algorithm>
 #include <functional>
-#include <memory>
 #include <set>
 #include <tuple>
 
@@ -22,8 +19,8 @@ constexpr std::size_t max_rows_searched_for_header = 50;
 
 struct SheetRow {
     std::vector<std::string> cells;
-    std::size_t line = 0;  // where it begins
-    bool is_complete = false;
+    std::size_t line = 0;       // where it begins
+    bool is_in_quotes = false;  // its last cell goes on in the next line
 
     [[nodiscard]] std::size_t filled_count() const {
         return cells.size() - static_cast<std::size_t>(std::ranges::count(cells, ""));
@@ -47,20 +44,49 @@ void check_encoding(std::string_view line) {
     }
 }
 
+// Moves a quoted value from the line into the row's last cell, up to and with its closing quote.
+void take_quoted(std::string_view& line, SheetRow& row) {
+    for (;;) {
+        const std::size_t quote = line.find('"');
+        row.cells.back() += line.substr(0, quote);
+        if (quote == std::string_view::npos) return;
+        line.remove_prefix(quote + 1);
+        if (!line.starts_with('"')) break;
+        row.cells.back() += '"';
+        line.remove_prefix(1);
+    }
+    row.is_in_quotes = false;
+}
+
+// Follows RFC 4180, except that spaces outside quotes are not part of a value.
+void add_cells(std::string_view line, char separator, SheetRow& row) {
+    if (row.is_in_quotes) row.cells.back() += '\n';
+    for (;;) {
+        std::string_view bare = line.substr(0, line.find(separator));
+        if (!row.is_in_quotes) {
+            row.cells.emplace_back();
+            row.is_in_quotes = trim(bare).starts_with('"');
+            if (row.is_in_quotes) line.remove_prefix(line.find('"') + 1);
+        }
+        const bool is_quoted = row.is_in_quotes;
+        if (is_quoted) {
+            take_quoted(line, row);
+            if (row.is_in_quotes) return;
+            bare = line.substr(0, line.find(separator));
+        }
+        if (is_quoted ? !trim(bare).empty() : bare.find('"') != std::string_view::npos)
+            refuse(
+                "a quote stands inside a value; put quotes around the value, and double those in "
+                "it");
+        row.cells.back() += trim(bare);
+        if (bare.size() == line.size()) return;
+        line.remove_prefix(bare.size() + 1);
+    }
+}
+
 // Visits each row that is not empty, for as long as `visit` returns true.
 void for_each_row(std::string_view content, std::string_view name, char separator,
                   const std::function<bool(SheetRow&)>& visit) {
-    csv_parser parser{};
-    ::csv_init(&parser, CSV_STRICT);
-    const std::unique_ptr<csv_parser, void (*)(csv_parser*)> owner(&parser, ::csv_free);
-    ::csv_set_delim(&parser, static_cast<unsigned char>(separator));
-    const auto on_cell = [](void* text, std::size_t size, void* row) {
-        static_cast<SheetRow*>(row)->cells.emplace_back(
-            std::string_view(static_cast<const char*>(text), size));
-    };
-    const auto on_row = [](int /*last_byte*/, void* row) {
-        static_cast<SheetRow*>(row)->is_complete = true;
-    };
     const char line_end = content.find('\n') == std::string_view::npos ? '\r' : '\n';
     SheetRow row;
     std::size_t row_bytes = 0;
@@ -78,14 +104,8 @@ void for_each_row(std::string_view content, std::string_view name, char separato
             check_encoding(line);
             if (line.find('\r') != std::string_view::npos)
                 refuse("the line holds a CR; save the file with one kind of line end");
-            for (const std::string_view part : {line, std::string_view("\n")}) {
-                if (::csv_parse(&parser, part.data(), part.size(), on_cell, on_row, &row) !=
-                    part.size())
-                    refuse(
-                        "a quote stands inside a value; put quotes around the value, and double "
-                        "those in it");
-            }
-            if (!row.is_complete) continue;
+            add_cells(line, separator, row);
+            if (row.is_in_quotes) continue;
             if (row.width() > 0 && !visit(row)) return;
         } catch (const Error& error) {
             refuse("{}:{}: {}", name, row.line, error.what());

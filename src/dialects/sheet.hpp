@@ -1,5 +1,5 @@
-// Reads a sample sheet: CSV or TSV with a header, as Excel, LibreOffice or R saves it. libcsv
-// splits the cells. This file finds the separator and the header, and refuses what is ambiguous.
+// Reads a sample sheet: CSV or TSV with a header, as Excel, LibreOffice or R saves it. This
+// file finds the separator and the header, and refuses what is ambiguous.
 #pragma once
 
 #include <string>

@@ -34,6 +34,17 @@ def test_a_sheet_gives_the_same_tasks_however_it_was_saved(drover):
     assert drover.json("list") == []
 
 
+@pytest.mark.parametrize("separator", ",;\t")
+def test_any_value_that_python_writes_is_read_back(drover, separator):
+    values = ["", " ", "x", '"', '""', "\n", "\n\n", " x ", ",", ";", "\t", '",\n"', "é"]
+    rows = [["row", first, second] for first in values for second in values]
+    text = io.StringIO()
+    csv.writer(text, delimiter=separator, quoting=csv.QUOTE_ALL).writerows([list("abc"), *rows])
+    drover.write("s", text.getvalue())
+    tasks = planned(drover, "--each-row", "s", "--", "env")
+    assert [list(task["values"].values()) for task in tasks] == rows
+
+
 def test_values_reach_the_task_as_text(drover):
     drover.write("s.csv", SAVED["excel"] + '\r\nx,"two\r\nlines\t\\n{id}"\r\n')
     code = 'printf "%s|" "$1" "$DROVER_VALUE_FASTQ" "$DROVER_VALUE_K" "{{print}}"'
@@ -51,6 +62,8 @@ def test_values_reach_the_task_as_text(drover):
     ("a,b\n1,2\nTotal\n", "s:3: the row has 1 cell"),
     ('a,b\n1,"2\n3,4\n', "s:2: a quote is not closed"),
     ('a,b\n1,5" disk\n', "s:2: a quote stands inside a value"),
+    ('a,b\n1,"5" disk\n', "s:2: a quote stands inside a value"),
+    ('a,b\n1,"two\nlines" "more"\n', "s:2: a quote stands inside a value"),
     ("a,b\n1,2\na,b\n", "s:3: the row repeats the header"),
     (b"a,b\n1,caf\xe9\n", "s:2: the text is not UTF-8"),
     ("a,b\n1,2\n".encode("utf-16"), "s:1: the file is UTF-16"),
