@@ -1,6 +1,7 @@
-"""The fenced blocks of README.md and docs/."""
+"""The fenced blocks of README.md and docs/, and how a reader runs them."""
 
 import re
+import subprocess
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
@@ -30,11 +31,35 @@ def blocks_in(page, text):
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
 BLOCKS = [block for path in PAGES
           for block in blocks_in(str(path.relative_to(REPOSITORY)), path.read_text())]
+# The block that it begins with installs Drover.
+TUTORIAL = [block for block in BLOCKS if block.page == "docs/guide/tutorial.md"][1:]
 
 
 def exchanges(text):
     """The commands of a console block, each with the output that is shown for it."""
     return re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", text, re.MULTILINE)
+
+
+def bash(drover, text, **options):
+    return drover.execute(["bash", "-e", "-o", "pipefail", "-c", text], **options).stdout
+
+
+def steady_words(output):
+    """Line by line, without what differs between runs: measured times and the columns' widths."""
+    return [re.sub(r"\b\d+(\.\d+)?m?s\b", "TIME", line).split() for line in output.splitlines()]
+
+
+def run_console(drover, text):
+    assert text.startswith("$ ")
+    for command, shown in exchanges(text):
+        printed = bash(drover, command, status=None, stderr=subprocess.STDOUT)
+        assert steady_words(printed) == steady_words(shown), command
+
+
+def follow_tutorial(drover):
+    assert TUTORIAL
+    for block in TUTORIAL:
+        {"sh": bash, "console": run_console}[block.language](drover, block.text)
 
 
 def links(path):

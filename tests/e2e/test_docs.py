@@ -16,7 +16,8 @@ import pytest
 import yaml
 
 from clusters import SlurmCluster
-from documentation import BLOCKS, FENCED, PAGES, REPOSITORY, exchanges, headings, links
+from documentation import (BLOCKS, FENCED, PAGES, REPOSITORY, TUTORIAL, bash, follow_tutorial,
+                           headings, links, run_console)
 from drmaa_client import Clients
 from harness import wait_until
 from real_clients import client_environment
@@ -30,6 +31,7 @@ NOT_RUN = {
     "scripts/build": "builds in the checkout, for tools that take many minutes",
     "bench/run": "takes many minutes, on a quiet machine",
     "sudo apt install": "would change the machine; test_packages.py installs both elsewhere",
+    "rattler-build": "takes many minutes; test_packages.py builds the recipe",
     "drover service": "needs a user's systemd; tests/guest/logins.py runs it",
     "drmaa_conformance": "test_drmaa_library.py runs it from the build tree",
 }
@@ -75,10 +77,6 @@ def release_reader(release_drover):
     return with_example_files(release_drover)
 
 
-def bash(drover, text, **options):
-    return drover.execute(["bash", "-e", "-o", "pipefail", "-c", text], **options).stdout
-
-
 def run_shell(drover, text):
     if text.startswith("#!"):
         drover.write("example.sh", text)
@@ -99,18 +97,6 @@ def run_jobs_file(drover, text):
     drover("wait", "--all")
 
 
-def steady_words(output):
-    """Line by line, without what differs between runs: measured times and the columns' widths."""
-    return [re.sub(r"\b\d+(\.\d+)?m?s\b", "TIME", line).split() for line in output.splitlines()]
-
-
-def run_console(drover, text):
-    assert text.startswith("$ ")
-    for command, shown in exchanges(text):
-        printed = bash(drover, command, status=None, stderr=subprocess.STDOUT)
-        assert steady_words(printed) == steady_words(shown), command
-
-
 RUNNERS = {"sh": run_shell, "console": run_console, "toml": run_settings, "json": run_jobs_file}
 
 
@@ -118,15 +104,11 @@ def programs_run(drover):
     return drover.read("../home/ran").splitlines()
 
 
-TUTORIAL = [block for block in BLOCKS
-            if block.page == "docs/guide/tutorial.md" and block not in claimed]
 claimed.update(TUTORIAL)
 
 
 def test_the_tutorial_goes_as_shown_in_an_empty_directory(drover):
-    assert TUTORIAL
-    for block in TUTORIAL:
-        {"sh": bash, "console": run_console}[block.language](drover, block.text)
+    follow_tutorial(drover)
 
 
 README_ENGINE = claim("README.md", "engine add")

@@ -1,4 +1,4 @@
-"""The .tar.gz and the .deb that scripts/package makes of the release build."""
+"""The .tar.gz and the .deb that scripts/package makes, the wheel and the conda package."""
 
 import os
 import re
@@ -6,9 +6,13 @@ import shutil
 import subprocess
 
 import pytest
+import yaml
 
 from conftest import REPOSITORY, drover_for, public_directory
+from documentation import follow_tutorial
 from harness import ordinary_user
+from test_current_mpi import CONDA
+from test_python import PYTHON
 
 BUILD = REPOSITORY / "build" / os.environ.get("DROVER_TEST_PRESET", "release")
 
@@ -27,10 +31,20 @@ def names_under(folder):
 
 def check_installation(prefix):
     with drover_for(prefix, ordinary_user()) as drover:
-        assert drover("run", "--", "echo", "hello").stdout == "hello\n"
-        drover.use_dialect("slurm").execute(["sbatch", "--wait", "--wrap", "echo from sbatch"])
-        assert drover.read("slurm-2.out") == "from sbatch\n"
+        follow_tutorial(drover)
+        assert drover.use_dialect("slurm").execute(["srun", "echo", "x"]).stdout == "x\n"
+        assert "[]" in drover.use_dialect("pbs").execute(["qsub", "-J", "1-2"], input="true").stdout
         drover.execute(["/usr/bin/python3", "-c", "import drmaa; drmaa.Session().initialize()"])
+
+
+def check_python_environment(prefix):
+    check_installation(prefix)
+    with drover_for(prefix, ordinary_user()) as drover:
+        assert drover.execute(["python", "-c", "import drover; print(drover.Executor()"
+                               ".submit(pow, 2, 5).result())"]).stdout == "32\n"
+
+
+def check_licences(prefix):
     licences = prefix / "share/doc/drover/licences"
     for name, words in [("Boost", "Boost Software License"), ("OpenSSL", "Apache-2.0"),
                         ("Apache-2.0", "TERMS AND CONDITIONS"), ("SQLite", "public domain"),
@@ -56,6 +70,7 @@ def check_deb(deb, root):
     assert subprocess.check_output([*dpkg, "--verify", "drover"]) == b""
 
     check_installation(root / "usr")
+    check_licences(root / "usr")
     assert set(os.listdir(root / "usr")) == {"bin", "include", "lib", "libexec", "share"}
     for folder in ["bin", "include", "lib", "libexec"]:  # so no site's qsub or libdrmaa is hidden
         assert os.listdir(root / "usr" / folder) == ["drover"]
@@ -73,7 +88,39 @@ def test_both_packages_work_for_an_ordinary_user():
         subprocess.run(["tar", "-xpf", tarball, "-C", folder], check=True)
         (prefix,) = (path for path in folder.iterdir() if path.is_dir())
         check_installation(prefix.rename(folder / "moved"))
+        check_licences(folder / "moved")
         check_deb(deb, folder / "root")
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(2400)
+def test_the_wheel_works_for_an_ordinary_user():
+    with public_directory() as wheels, public_directory() as prefix:
+        subprocess.run([PYTHON, "-m", "pip", "wheel", "--quiet", "--wheel-dir", wheels,
+                        f"git+file://{REPOSITORY}"], check=True)
+        (wheel,) = wheels.glob("drover_scheduler-*-py3-none-linux_*.whl")
+        with drover_for(prefix, ordinary_user()) as drover:
+            drover.own(prefix)
+            drover.execute(["/usr/bin/python3", "-m", "venv", prefix])
+            drover.execute(["pip", "install", "--no-index", "--find-links", wheels, wheel])
+        check_python_environment(prefix)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(2400)
+def test_the_conda_package_works_for_an_ordinary_user(tmp_path):
+    subprocess.run([CONDA.with_name("rattler-build") / "bin/rattler-build", "build", "--recipe",
+                    REPOSITORY / "packaging/conda", "--output-dir", tmp_path], check=True)
+    with public_directory() as folder:
+        subprocess.run(["micromamba", "create", "--yes", "--quiet", "--prefix", folder / "env",
+                        "--override-channels", "--channel", tmp_path, "--channel", "conda-forge",
+                        "drover-scheduler"], check=True)
+        check_python_environment(folder / "env")
+
+
+def test_the_conda_recipe_has_the_programs_version(release_drover):
+    recipe = yaml.safe_load((REPOSITORY / "packaging/conda/recipe.yaml").read_text())
+    assert recipe["context"]["version"] in release_drover("--version").stdout.split()
 
 
 def test_a_build_for_a_newer_glibc_is_refused(tmp_path):

@@ -3,14 +3,12 @@
 import os
 import pty
 import signal
-import subprocess
 import textwrap
 
 import pytest
 
 from clusters import SlurmCluster
-from conftest import REPOSITORY, drover_for, public_directory
-from harness import is_alive, kill_and_wait, ordinary_user, wait_until
+from harness import is_alive, kill_and_wait, wait_until
 from test_current_mpi import CONDA
 
 PYTHON = CONDA.with_name("python") / "bin/python"
@@ -394,23 +392,3 @@ def test_calls_run_in_a_clusters_allocations(python, drover):
             with drover.Executor(mem="200M") as pool:
                 print(pool.submit(str.upper, pool.submit(lambda: os.uname().nodename)).result()[:4])
         """) == "NODE\n"
-
-
-@pytest.mark.slow
-@pytest.mark.timeout(1800)
-def test_the_wheel_has_everything(tmp_path):
-    subprocess.run([PYTHON, "-m", "pip", "wheel", "--quiet", "--wheel-dir", tmp_path,
-                    f"git+file://{REPOSITORY}"], check=True)
-    (wheel,) = tmp_path.glob("drover_scheduler-*-py3-none-linux_*.whl")
-    with public_directory() as prefix, drover_for(prefix, ordinary_user()) as drover:
-        drover.own(prefix)
-        for each in tmp_path.glob("*.whl"):
-            drover.write(each.name, each.read_bytes())
-        drover.execute(["/usr/bin/python3", "-m", "venv", prefix])
-        drover.execute(["pip", "install", "--no-index", "--find-links", ".", wheel.name])
-        assert drover.execute(["python", "-c", "import drover; print(drover.Executor()"
-                               ".submit(pow, 2, 5).result())"]).stdout == "32\n"
-        assert drover.use_dialect("slurm").execute(["srun", "echo", "x"]).stdout == "x\n"
-        assert "[]" in drover.use_dialect("pbs").execute(["qsub", "-J", "1-2"], input="true").stdout
-        drover.execute(["python", "-c", "import ctypes, os; "
-                        "ctypes.CDLL(os.environ['DRMAA_LIBRARY_PATH']).drmaa_init"])

@@ -191,8 +191,7 @@ def test_deleted_claims_make_no_second_worker(drover):
 def test_a_new_binary_takes_over_while_tasks_run(release_drover, ending):
     drover = release_drover
     new = Path(drover.program)
-    old_prefix = os.environ.get("DROVER_TEST_OLD_PREFIX", drover.prefix)
-    program = shutil.copytree(old_prefix, drover.root / "prefix", symlinks=True) / "bin" / "drover"
+    program = shutil.copytree(drover.prefix, drover.root / "prefix", symlinks=True) / "bin/drover"
     drover.program = str(program)
     drover.configure("[local]\ncpus = 2\n")
     job = drover.shell(f"echo {{index}} >>ran; {drover.gate()}", "--array", "1-6")
