@@ -47,7 +47,7 @@ void Store::add_job(JobId id, const NewJob& job, ContextId context, const JobPro
     const auto session = spec.session.empty() ? std::nullopt : std::optional(SqlText{spec.session});
     write("INSERT INTO jobs VALUES (?, ?, ?, ?, ?)", id, context, script, session,
           encode_record(spec));
-    write_progress(database_, id, progress);
+    add_progress(database_, id, progress);
     if (spec.has_lines) add_lines(id, job.lines);
 }
 

@@ -22,6 +22,7 @@ bool read_patches(Database& database, JobId id, JobProgress& progress);
 
 void write_edge(Database& database, JobId child, std::uint32_t number,
                 const Dependency& dependency);
+void add_progress(Database& database, JobId id, const JobProgress& progress);
 void write_progress(Database& database, JobId id, const JobProgress& progress);
 void write_session_stage(Database& database, JobId id, const JobProgress& progress);
 void write_ended_attempt(Database& database, const Attempt& attempt);

@@ -3,6 +3,8 @@
 
 #include <sys/stat.h>
 
+#include <utility>
+
 #include "store/decoding.hpp"
 #include "store/rows.hpp"
 #include "store/schema.hpp"
@@ -27,10 +29,13 @@ std::uint64_t Store::inode_of(const std::string& path) {
 }
 
 void Store::commit() {
+    if (const auto counters = std::exchange(unwritten_counters_, std::nullopt))
+        write("INSERT OR REPLACE INTO meta VALUES ('counters', ?)", encode_record(*counters));
     if (database_.in_transaction()) database_.execute("COMMIT");
 }
 
 void Store::roll_back() {
+    unwritten_counters_.reset();
     last_lines_ = {};
     large_templates_.clear();
     next_edge_to_settle_ = {};
@@ -41,10 +46,28 @@ void Store::checkpoint() {
     database_.execute("PRAGMA wal_checkpoint(TRUNCATE)");
 }
 
+// "OR FAIL" spares SQLite a copy of each page for undoing the one statement, which nobody needs,
+// since a failure undoes the whole turn.
+void add_progress(Database& database, JobId id, const JobProgress& progress) {
+    database.execute("INSERT OR FAIL INTO progress VALUES (?, ?, ?, ?, ?)", id, progress.ended_at,
+                     end_state_of(progress), encode_record(progress), progress.failed_at());
+}
+
 void write_progress(Database& database, JobId id, const JobProgress& progress) {
-    database.execute("INSERT OR REPLACE INTO progress VALUES (?, ?, ?, ?, ?)", id,
-                     progress.ended_at, end_state_of(progress), encode_record(progress),
-                     progress.failed_at());
+    const std::string record = encode_record(progress);
+    const auto update = [&](const char* sql) {
+        database.execute(sql, id, progress.ended_at, end_state_of(progress), record,
+                         progress.failed_at());
+        return database.changed_row_count() > 0;
+    };
+    // SQLite writes the index of each column that is set, even to the value that it has.
+    if (!progress.ended_at &&
+        update("UPDATE OR FAIL progress SET end_state = ?3, job_progress = ?4 "
+               "WHERE job = ?1 AND ended_at IS ?2 AND failed_at IS ?5"))
+        return;
+    if (!update("UPDATE OR FAIL progress SET ended_at = ?2, end_state = ?3, job_progress = ?4, "
+                "failed_at = ?5 WHERE job = ?1"))
+        add_progress(database, id, progress);
 }
 
 bool read_patches(Database& database, JobId id, JobProgress& progress) {
@@ -110,12 +133,13 @@ void Store::apply(const Changes& changes) {
               event.note ? std::optional(encode_record(*event.note)) : std::nullopt);
     }
     if (changes.counters) {
-        write("INSERT OR REPLACE INTO meta VALUES ('counters', ?)",
-              encode_record(*changes.counters));
+        ensure_transaction();
+        unwritten_counters_ = changes.counters;
     }
 }
 
 Counters Store::counters() {
+    if (unwritten_counters_) return *unwritten_counters_;
     return read_meta<Counters>(database_, "counters").value_or(Counters{});
 }
 

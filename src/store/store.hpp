@@ -241,6 +241,8 @@ private:
     std::string uuid_;
     std::uint64_t inode_ = 0;
     std::uint64_t log_inode_ = 0;
+    std::optional<Counters>
+        unwritten_counters_;  // they change with each job, and wait for the commit
     LineChunk last_lines_;
     std::map<JobId, JobTemplate> large_templates_;  // without their scripts
     std::vector<ContextId> recent_bases_;           // the latest first
