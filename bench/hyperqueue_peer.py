@@ -18,6 +18,7 @@ GRAPH_PARENTS = 3
 GRAPH_ROOTS = 10
 SINGLE_JOBS = 20
 LEAST_RATIO = 1.1
+IDLE_S = 0.1  # HyperQueue leaves a gap between two runs of its scheduler, which this outlasts.
 
 
 @dataclass
@@ -25,19 +26,22 @@ class Work:
     parents: list[list[int]]  # for each task, the positions of those that it waits for
     as_separate_jobs: bool = False
     repeats: int = 1
+    from_connected_client: bool = False  # as HyperQueue's always is
 
 
 def prepare(prefix: Path) -> None:
     subprocess.run(["/usr/bin/python3", "-m", "venv", prefix / "hyperqueue"], check=True)
     subprocess.run([prefix / "hyperqueue/bin/pip", "install", "--quiet", "hyperqueue"], check=True)
-    shutil.copy(Path(__file__).with_name("hyperqueue_run.py"), prefix)
+    for name in ("hyperqueue_run.py", "drmaa_singles.py"):
+        shutil.copy(Path(__file__).with_name(name), prefix)
 
 
 def hyperqueue_seconds(rig: Rig, work: Work) -> float:
     with tempfile.TemporaryDirectory(dir=rig.scratch) as home:
         output = subprocess.run(
             [rig.prefix / "hyperqueue/bin/python", rig.prefix / "hyperqueue_run.py"],
-            input=json.dumps({**asdict(work), "slots": SLOTS}), cwd=home, check=True, text=True,
+            input=json.dumps({**asdict(work), "slots": SLOTS, "idle_s": IDLE_S}),
+            cwd=home, check=True, text=True,
             env={"PATH": "/usr/bin:/bin", "HOME": home, "TMPDIR": home, "TQDM_DISABLE": "1"},
             stdout=subprocess.PIPE).stdout
     return float(statistics.median(json.loads(output.splitlines()[-1])))
@@ -46,6 +50,10 @@ def hyperqueue_seconds(rig: Rig, work: Work) -> float:
 def drover_seconds(rig: Rig, work: Work) -> float:
     with rig.drover() as drover:
         drover("run", "--", "/bin/true")  # The worker has started once this has run.
+        if work.from_connected_client:
+            drover.env["DRMAA_LIBRARY_PATH"] = str(rig.prefix / "lib/drover/libdrmaa.so.1")
+            return float(statistics.median(json.loads(drover.execute(
+                "/usr/bin/python3", rig.prefix / "drmaa_singles.py", work.repeats, IDLE_S))))
         if len(work.parents) == 1:
             commands = [["run", "--", "/bin/true"]]
         elif work.as_separate_jobs or any(work.parents):
@@ -69,7 +77,8 @@ def measure(rig: Rig) -> Iterator[Figure]:
         f"A random graph of {TASKS:,}": Work([
             chance.sample(range(at), GRAPH_PARENTS) if at >= GRAPH_ROOTS else []
             for at in range(TASKS)]),
-        "One job on an idle server": Work([[]], as_separate_jobs=True, repeats=SINGLE_JOBS),
+        "One job on an idle server, from a connected client": Work([[]], True, SINGLE_JOBS, True),
+        "One job on an idle server, with `drover run`": Work([[]], True, SINGLE_JOBS),
     }.items():
         rounds = [(drover_seconds(rig, work), hyperqueue_seconds(rig, work))
                   for _ in range(rig.rounds)]

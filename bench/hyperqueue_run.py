@@ -17,7 +17,6 @@ from typing import Any
 
 hyperqueue = importlib.import_module("hyperqueue")
 END_PIPE = os.path.abspath("end")
-IDLE_S = 0.1  # HyperQueue leaves a gap between two runs of its scheduler, which this outlasts.
 
 
 def make_job(parents: list[list[int]], is_last: bool) -> Any:
@@ -34,12 +33,13 @@ def make_job(parents: list[list[int]], is_last: bool) -> Any:
     return job
 
 
-def seconds_for(client: Any, parents: list[list[int]], as_separate_jobs: bool) -> float:
+def seconds_for(client: Any, parents: list[list[int]], as_separate_jobs: bool,
+                idle_s: float = 0) -> float:
     others = parents[1:]
     jobs = ([*(make_job([[]], False) for _ in others), make_job([], True)] if as_separate_jobs
             else [make_job(parents, True)])
     end = os.open(END_PIPE, os.O_RDONLY | os.O_NONBLOCK)
-    time.sleep(IDLE_S)
+    time.sleep(idle_s)
     start = time.perf_counter()
     submitted = [client.submit(job) for job in jobs]
     select.select([end], [], [])
@@ -66,7 +66,8 @@ def main() -> None:
     try:
         client = hyperqueue.Client(ours.recv())
         seconds_for(client, [[]], True)  # The worker has connected once this has run.
-        print(json.dumps([seconds_for(client, work["parents"], work["as_separate_jobs"])
+        print(json.dumps([seconds_for(client, work["parents"], work["as_separate_jobs"],
+                                      work["idle_s"])
                           for _ in range(work["repeats"])]))
     finally:
         cluster.kill()  # It outlives SIGTERM.

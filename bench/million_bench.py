@@ -20,6 +20,8 @@ WORKERS = 1000
 WORKER_SLOTS = 128
 FLOOR_TASKS = 10_000
 QUERIES = 200
+LEAST_RATIO = 10
+MAX_BYTES_A_JOB = 259
 
 
 def prepare(prefix: Path) -> None:
@@ -64,14 +66,14 @@ def swarm_rate(rig: Rig, drover: Instance, submissions: list[list[str]]) -> floa
         return JOBS / seconds_taken(submit_and_wait)
 
 
-def against_floor(rig: Rig, drover: Instance, what: str, submissions: list[list[str]],
-                  least: int) -> Figure:
+def against_floor(rig: Rig, drover: Instance, what: str, submissions: list[list[str]]) -> Figure:
     floors = [rig.floor_rate(FLOOR_TASKS)]
     rate = swarm_rate(rig, drover, submissions)
     floors.append(rig.floor_rate(FLOOR_TASKS))
     ratio = rate / statistics.mean(floors)
     return Figure(f"{what} on {WORKERS:,} simulated workers, against the floor",
-                  f"{ratio:.1f} ({rate:,.0f} a second)", f"at least {least}", ratio >= least)
+                  f"{ratio:.1f} ({rate:,.0f} a second)", f"at least {LEAST_RATIO}",
+                  ratio >= LEAST_RATIO)
 
 
 def queries(full: Instance, empty: Instance) -> Iterator[Figure]:
@@ -105,18 +107,18 @@ def measure(rig: Rig) -> Iterator[Figure]:
     with rig.drover() as drover:
         run_nothing_locally(drover)
         yield against_floor(rig, drover, f"An array of {JOBS:,} tasks",
-                            [["--array", f"1-{JOBS}", "--", "true"]], 10)
+                            [["--array", f"1-{JOBS}", "--", "true"]])
     with rig.drover() as drover, rig.drover() as empty:
         run_nothing_locally(drover)
         run_nothing_locally(empty)
         submissions = [["--jobs", name] for name in write_jobs(drover)]
-        yield against_floor(rig, drover, f"{JOBS:,} separate jobs", submissions, 4)
+        yield against_floor(rig, drover, f"{JOBS:,} separate jobs", submissions)
         drover("server", "stop")
         for submission in submissions:
             drover("submit", *submission)
         each_bytes = (resident_bytes(drover.server_pid())
                       - resident_bytes(empty.server_pid())) / JOBS
         yield Figure(f"Server memory for each of {JOBS:,} queued jobs, bytes", f"{each_bytes:.0f}",
-                     "at most 300", each_bytes <= 300)
+                     f"at most {MAX_BYTES_A_JOB}", round(each_bytes) <= MAX_BYTES_A_JOB)
         yield from queries(drover, empty)
         yield restarts(rig, drover)

@@ -128,16 +128,7 @@ private:
     }
 
     void receive() {
-        for (const Packet& packet : link_.receive()) {
-            if (packet.kind == PacketKind::close) {
-                wait_status_ = parse_number<int>(packet.bytes);
-            } else {
-                // A failed write raises SIGPIPE or SIGHUP, which cancels the job.
-                write_all(packet.kind == PacketKind::error ? STDERR_FILENO : STDOUT_FILENO,
-                          packet.bytes);
-            }
-            link_.end().consume(packet.bytes.size());
-        }
+        if (const auto status = link_.receive_output()) wait_status_ = status;
         if (started_ || !link_.end().is_paired()) return;
         started_ = true;
         if (options_->on_started) options_->on_started(job_.job);

@@ -93,17 +93,7 @@ private:
     }
 
     void receive() {
-        for (const Packet& packet : link_.receive()) {
-            if (packet.kind == PacketKind::close) {
-                wait_status_ = parse_number<int>(packet.bytes);
-            } else if (packet.kind == PacketKind::control) {
-                control_.write(packet.bytes);
-            } else {
-                write_all(packet.kind == PacketKind::error ? STDERR_FILENO : STDOUT_FILENO,
-                          packet.bytes);
-            }
-            link_.end().consume(packet.bytes.size());
-        }
+        if (const auto status = link_.receive_output(&control_)) wait_status_ = status;
         if (started_ || !link_.end().is_paired()) return;
         started_ = true;
         link_.end().send(PacketKind::terminal, encode(TerminalState{}));

@@ -4,6 +4,8 @@
 
 #include "base/clock.hpp"
 #include "base/codec.hpp"
+#include "base/files.hpp"
+#include "base/text.hpp"
 
 namespace drover {
 namespace {
@@ -39,6 +41,23 @@ std::vector<Packet> StreamLink::receive() {
         if (auto packet = end_.receive(*frame)) packets.push_back(std::move(*packet));
     }
     return packets;
+}
+
+std::optional<int> StreamLink::receive_output(QueuedSocket* control) {
+    std::optional<int> wait_status;
+    for (const Packet& packet : receive()) {
+        if (packet.kind == PacketKind::close) {
+            wait_status = parse_number<int>(packet.bytes);
+        } else if (packet.kind == PacketKind::control) {
+            if (control != nullptr) control->write(packet.bytes);
+        } else {
+            // A failed write raises SIGPIPE or SIGHUP, which ends the command.
+            write_all(packet.kind == PacketKind::error ? STDERR_FILENO : STDOUT_FILENO,
+                      packet.bytes);
+        }
+        end_.consume(packet.bytes.size());
+    }
+    return wait_status;
 }
 
 bool StreamLink::serve(QueuedSocket& control) {

@@ -28,6 +28,10 @@ public:
     // Call it when that descriptor is readable.
     std::vector<Packet> receive();
 
+    // The submitter's end calls this instead, which writes the command's output to this process's
+    // own streams. Returns the command's wait status, if that has come.
+    std::optional<int> receive_output(QueuedSocket* control = nullptr);
+
     // Sends what one read of `source` gives. Returns its size; 0 at the end, nothing if it would
     // block.
     std::optional<std::size_t> send_from(int source, PacketKind kind);

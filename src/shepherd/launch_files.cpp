@@ -149,8 +149,9 @@ std::optional<LaunchStep> open_streams(const LaunchPlan& plan, Launch& report) {
     // A task that cannot start for want of its input leaves its output as it was.
     if (has_input && ::access(paths.input.c_str(), R_OK) != 0) return LaunchStep::input;
     if (has_input && is_an_output(paths.input.c_str(), plan)) return LaunchStep::input_is_output;
-    if (plan.candidates.size() == 1 && paths.has(FileUse::replace) &&
-        (paths.output.path != null_device || paths.error.path != null_device) &&
+    const bool opens_a_file = (plan.output_pipes[0] < 0 && paths.output.path != null_device) ||
+                              (plan.output_pipes[1] < 0 && paths.error.path != null_device);
+    if (plan.candidates.size() == 1 && paths.has(FileUse::replace) && opens_a_file &&
         is_an_output(plan.candidates.front().c_str(), plan)) {
         return LaunchStep::program_is_output;
     }
