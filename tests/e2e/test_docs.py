@@ -185,10 +185,11 @@ def test_galaxys_settings_name_the_library_and_a_valid_request(release_reader):
 
 PYTHON_BLOCKS = {claim("docs/guide/python.md", words): printed for words, printed in [
     ("load_digits", ", 0.001)\n"), ("joblib_backend", "{'C': 1}\n"), ("each_row", "2\n")]}
+PYTHON_BLOCKS[claim("README.md", "pool.map")] = "285\n"
 
 
-@pytest.mark.parametrize("text", PYTHON_BLOCKS, ids=["sweep", "joblib", "jobs"])
-def test_pythons_guide(release_reader, text):
+@pytest.mark.parametrize("text", PYTHON_BLOCKS, ids=["sweep", "joblib", "jobs", "README"])
+def test_python_examples_run(release_reader, text):
     Python(release_reader)
     assert release_reader.execute([PYTHON, "-c", text]).stdout.endswith(PYTHON_BLOCKS[text])
 
