@@ -39,6 +39,8 @@ if(DROVER_BUILD_TESTS)
   add_subdirectory(tests/drmaa)
   add_subdirectory(tests/fuzz)
   add_subdirectory(tests/simulation)
+else()
+  add_subdirectory(tests/simulation EXCLUDE_FROM_ALL)  # Long runs want it optimised.
 endif()
 
 # Built only when bench/run asks for them.

@@ -85,7 +85,7 @@ def queries(full: Instance, empty: Instance) -> Iterator[Figure]:
         for drover, job in jobs.items():
             for command in (["status"], ["show", job], ["cancel", job]):
                 times.setdefault((command[0], drover), []).append(
-                    seconds_taken(lambda: drover(*command)))
+                    seconds_taken(lambda: drover(*command, stderr=subprocess.DEVNULL)))
     for name in ("status", "show", "cancel"):
         ratio = statistics.median(times[name, full]) / statistics.median(times[name, empty])
         yield Figure(f"`drover {name}` with {JOBS:,} queued and as many finished, against none",

@@ -179,12 +179,10 @@ State job_state(const World& world, const Job& job) {
     return *most_active;
 }
 
-TaskCounts task_counts(const World& world, const Job& job) {
+TaskCounts task_counts(const Job& job) {
     TaskCounts counts = counts_of_ended_tasks(*job.progress);
     counts.unfinished = count_unfinished(job);
-    for (const AttemptId id : job.attempts) {
-        if (world.attempts.at(id).started_at) ++counts.running;
-    }
+    counts.running = job.attempts.started_count();
     return counts;
 }
 

@@ -12,7 +12,7 @@ namespace drover::core {
 
 State job_state(const World& world, const Job& job);
 State pending_state(const Job& job, const TaskGroup& group);
-TaskCounts task_counts(const World& world, const Job& job);
+TaskCounts task_counts(const Job& job);
 
 // Returns nothing if all that is left of the target is running. For `dependency`, name_awaited()
 // adds the rest. `is_waiting_for_it` tells whether a running job is itself blocked until the target

@@ -112,6 +112,7 @@ Effects World::take_effects() {
         if (Job* job = find_job(id))
             changes.jobs.push_back(describe_change(*job, std::move(spans)));
     }
+    changes.live_attempts.reserve(std::min(changed_attempts.size(), attempts.size()));
     for (const AttemptId id : std::exchange(changed_attempts, {})) {
         if (const auto live = attempts.find(id); live != attempts.end()) {
             changes.live_attempts.push_back(live->second);

@@ -18,6 +18,7 @@
 
 #include "core/allocations/engine_state.hpp"
 #include "core/jobs/agenda.hpp"
+#include "core/jobs/live_attempts.hpp"
 #include "core/jobs/live_progress.hpp"
 #include "core/placement/amounts.hpp"
 #include "core/placement/ready_queue.hpp"
@@ -78,7 +79,7 @@ struct Job {
     JobId id = 0;
     std::shared_ptr<const Policy> policy;
     LiveProgress progress;
-    std::set<AttemptId> attempts;
+    LiveAttempts attempts;
     std::uint64_t task_count = 0;
     std::size_t name_hash = 0;
     std::uint32_t open_edge = 0;  // none before this one keeps the job waiting

@@ -50,7 +50,12 @@ void check_grants(const core::World& world, const core::Worker& worker) {
             worker.record.id, free_cpus, worker.free.cpus());
 }
 
-void check_task_counts(const core::Job& job) {
+void check_task_counts(const core::World& world, const core::Job& job) {
+    const auto started = static_cast<std::size_t>(std::ranges::count_if(
+        job.attempts, [&](AttemptId id) { return world.attempts.at(id).started_at.has_value(); }));
+    require(started == job.attempts.started_count(), kept,
+            "job {} has {} running tasks, and counts {}", job.id, started,
+            job.attempts.started_count());
     std::uint64_t unfinished = job.attempts.size();
     for (const TaskGroup& group : job.progress->pending) unfinished += group.tasks.size();
     require(unfinished > 0 && unfinished == core::count_unfinished(job), kept,
@@ -361,7 +366,7 @@ void Judge::check_kept(const core::World& world) {
 void Judge::check_turn(const core::World& world) {
     check_kept(world);
     check_waits(world);
-    for (const auto& [id, job] : world.jobs) check_task_counts(job);
+    for (const auto& [id, job] : world.jobs) check_task_counts(world, job);
     for (const auto& [id, worker] : world.workers) check_grants(world, worker);
     for (const auto& [id, attempt] : world.attempts) {
         require(!results_.contains({attempt.job, attempt.index, attempt.number()}), result_stays,

@@ -39,7 +39,7 @@ void attach_attempt(World& world, Job& job, Attempt attempt) {
         if (attempt.parts.empty() && !attempt.placements.empty())
             set_gpu_grant(worker, attempt.id, gpus_of(attempt.placements.front()));
     }
-    job.attempts.insert(job.attempts.end(), attempt.id);
+    job.attempts.insert(attempt);
     const AttemptId id = attempt.id;
     world.attempts_by_task.emplace_hint(world.attempts_by_task.end(),
                                         std::pair(job.id, attempt.index), id);
@@ -50,7 +50,7 @@ Attempt detach_attempt(World& world, Job& job, AttemptId id) {
     Attempt attempt = std::move(world.attempts.extract(id).mapped());
     for (const WorkerId holder : holders_of(attempt)) let_go(world.workers.at(holder), attempt);
     attempt.parts.clear();
-    job.attempts.erase(id);
+    job.attempts.erase(attempt);
     world.attempts_by_task.erase({job.id, attempt.index});
     if (job.attempts.empty()) wake_singleton(world, job);
     world.changed_attempts.insert(id);
@@ -145,13 +145,7 @@ std::optional<TaskHistory> plan_rerun(const World& world, const Job& job, const 
 
 void count_idle_time(World& world, Job& job, const Attempt& started) {
     const DurationMs gap_ms = *started.started_at - job.progress->last_attempt_ended_at;
-    const auto is_another_running = [&](AttemptId id) {
-        return id != started.id && world.attempts.at(id).started_at;
-    };
-    if (job.progress->attempts == 0 || gap_ms <= 0 ||
-        std::ranges::any_of(job.attempts, is_another_running)) {
-        return;
-    }
+    if (job.progress->attempts == 0 || gap_ms <= 0 || job.attempts.started_count() > 1) return;
     job.progress.edit().idle_ms += gap_ms;
     world.changed_jobs.try_emplace(job.id);
 }
@@ -174,7 +168,8 @@ void count_end(World& world, Job& job, const Attempt& attempt) {
 void stop_if_failing(World& world, Job& job) {
     const std::uint32_t limit = job.policy->max_failures;
     if (limit == 0 || job.progress->recent_failures < limit) return;
-    recall_unstarted(world, job);
+    // This is reached at each later end too, and one recall of an attempt is enough.
+    if (job.attempts.take_growth()) recall_unstarted(world, job);
     cancel_pending(world, job, make_note("stopped_by_failures", limit, job.id));
 }
 
@@ -265,6 +260,7 @@ void start_attempt(World& world, Attempt& attempt, const AttemptStarted& start) 
     if (attempt.suspended) world.command(attempt, AttemptAction::suspend);
 
     Job& job = world.jobs.at(attempt.job);
+    job.attempts.count_start();
     tell_of_start(world, job, attempt.index);
     if (job.policy->is_array && job.progress->pending.empty()) {
         job.progress.edit().last_task_started_at = start.at;

@@ -111,7 +111,8 @@ std::string extend_running_tasks(core::World& world, const StoredJob& stored,
     const core::Job* job = world.find_job(stored.id);
     std::vector<std::pair<AttemptId, std::optional<std::int64_t>>> extensions;
     std::string unextended;
-    for (const AttemptId id : job != nullptr ? job->attempts : std::set<AttemptId>()) {
+    const core::LiveAttempts none;
+    for (const AttemptId id : job != nullptr ? job->attempts : none) {
         const Attempt& attempt = world.attempts.at(id);
         auto limit_s = request.spec.request_of(attempt.index).time_limit_s;
         if (request.added_time_s > 0 && attempt.request.time_limit_s)

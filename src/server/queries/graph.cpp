@@ -57,7 +57,7 @@ Graph dependency_graph(Transaction& transaction, GraphRequest request) {
         node.name = store.job_name(id).value_or("");
         node.state = find_job_state(transaction.world(), store, id);
         if (const core::Job* live = transaction.world().find_job(id)) {
-            node.counts = core::task_counts(transaction.world(), *live);
+            node.counts = core::task_counts(*live);
         } else if (const auto ended = transaction.find_progress(id)) {
             node.counts = counts_of_ended_tasks(*ended);
         }

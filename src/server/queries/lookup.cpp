@@ -112,7 +112,7 @@ JobInfo describe_job(Transaction& transaction, const Waits& waits, StoredJob sto
     info.latest = describe_task(transaction, stored, all_tasks(stored.spec).front()).latest;
     if (const core::Job* job = world.find_job(stored.id)) {
         info.state = core::job_state(world, *job);
-        info.counts = core::task_counts(world, *job);
+        info.counts = core::task_counts(*job);
         info.wait = explain_job_wait(transaction, waits, stored.spec, {stored.id, task});
         for (const AttemptId id : job->attempts) info.live.push_back(world.attempts.at(id));
         info.used_so_far = sum_of_live_usage(info.live);

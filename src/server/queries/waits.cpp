@@ -27,8 +27,7 @@ void tally(WaitStatus& status, const Target& target, const TaskCounts& counts, b
 // Returns false if the job has left the history.
 bool tally_job(WaitStatus& status, Transaction& transaction, JobId id) {
     if (const core::Job* job = transaction.world().find_job(id)) {
-        tally(status, {id}, core::task_counts(transaction.world(), *job),
-              job->progress->reruns > 0);
+        tally(status, {id}, core::task_counts(*job), job->progress->reruns > 0);
         return true;
     }
     const auto ended = transaction.find_progress(id);

@@ -93,6 +93,18 @@ TEST_F(Study, MaxFailuresCancelsWhatHasNotStartedAndARetryCountsAnew) {
     EXPECT_THAT(step(), ElementsAre("1.4"));
 }
 
+TEST_F(Study, MaxFailuresRecallsEachTaskOnce) {
+    add_worker(5);
+    const JobId job = submit({.array = {{{1, 10}}}, .max_failures = 1});
+    schedule(world);
+    finish(job, 1, failure());
+    EXPECT_EQ(take_commands(AttemptAction::recall).size(), 4U);
+    finish(job, 2, failure());
+    worker_reported(world, 1, {.returned = {attempt_of(job, 3).id}});
+    EXPECT_THAT(take_commands(AttemptAction::recall), IsEmpty());
+    EXPECT_EQ(progress(job).cancelled, 6U);
+}
+
 TEST_F(Study, ARetryWaitsOutItsDelayWhileOtherTasksRun) {
     add_worker(1);
     const JobId job = submit({.array = {{{1, 2}}}, .retries = 1, .retry_delay_s = 80});
