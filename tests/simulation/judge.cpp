@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "base/codec.hpp"
+#include "core/jobs/attempts.hpp"
 #include "core/placement/fit.hpp"
 
 namespace drover::simulation {
@@ -33,15 +34,19 @@ bool overlap(const std::vector<Id>& some, const std::vector<Id>& others) {
     return std::ranges::find_first_of(some, others) != some.end();
 }
 
-// Leases wait for room, so they alone may exceed the offer.
+// Leases wait for room, and so does a gang's command, since leases may use its share until it is
+// sent. They alone may exceed the offer.
 void check_grants(const core::World& world, const core::Worker& worker) {
     core::Amounts room;
     room.add(worker.settings.offer);
     std::int64_t free_cpus = room.cpus();
     for (const AttemptId id : worker.attempts) {
-        const Request& request = world.attempts.at(id).request;
+        const Attempt& attempt = world.attempts.at(id);
+        const Request& request = attempt.request;
         free_cpus -= request.cpus;
-        if (!worker.connected || worker.leases.contains(id)) continue;
+        const bool is_due_command =
+            !attempt.parts.empty() && attempt.worker == worker.record.id && !attempt.started_at;
+        if (!worker.connected || worker.leases.contains(id) || is_due_command) continue;
         require(room.covers(request), granted_once, "worker {} has no room for attempt {}",
                 worker.record.id, id);
         room.add(request, -1);
@@ -105,6 +110,7 @@ void Judge::on_launch(const Machine& machine, const worker::TaskLaunch& launch,
     const Job& job = identify(launch.job->spec.name, given.job);
     const TaskKey task{given.job, given.index};
     for (const auto& [id, process] : running_) {
+        if (given_up_.contains(id.first)) continue;
         require(process.task != task || (id.first == given.id && id.second != given.node_index),
                 runs_once, "{}.{} starts on {}, and still runs on {}", given.job, given.index,
                 machine.host, process.host);
@@ -334,9 +340,12 @@ void Judge::on_written(const Changes& changes) {
         require(!results_.contains(key) && uncommitted_.try_emplace(key, attempt).second,
                 result_stays, "attempt {} of {}.{} ends a second time", attempt.number(),
                 attempt.job, attempt.index);
+        if (attempt.result->outcome.detail.ends_with(core::given_up_detail))
+            given_up_.insert(attempt.id);
         const auto rank = running_.lower_bound({attempt.id, 1});
-        require(rank == running_.end() || rank->first.first != attempt.id, ends_whole,
-                "attempt {} has its result", attempt.id);
+        require(rank == running_.end() || rank->first.first != attempt.id ||
+                    given_up_.contains(attempt.id),
+                ends_whole, "attempt {} has its result", attempt.id);
         require(attempt.state() != State::succeeded || succeeded_.contains(attempt.id), is_recorded,
                 "attempt {} counts as a success, and was none", attempt.id);
     }

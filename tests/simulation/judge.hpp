@@ -125,6 +125,7 @@ private:
     std::map<AttemptId, std::size_t> other_nodes_held_;
     std::map<AttemptId, Launch> launched_;
     std::set<AttemptId> succeeded_;
+    std::set<AttemptId> given_up_;  // the user was told that these may still be running
     std::map<AttemptKey, Attempt> results_;
     std::map<AttemptKey, Attempt> uncommitted_;
 };

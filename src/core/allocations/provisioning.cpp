@@ -150,7 +150,10 @@ private:
         const bool is_awaited = demand_->awaited.contains(record.id);
         const DurationMs idle_ms =
             track(allocation.unneeded_since, is_idle(allocation) && !is_awaited, world_->now);
-        if (!is_idle(allocation)) return;
+        if (!is_idle(allocation)) {
+            if (unreachable_ms >= connect_patience_ms) review_lost_nodes(allocation);
+            return;
+        }
         if (must_go || idle_ms >= engine_->options().idle_timeout_s * ms_per_s ||
             (idle_ms >= 0 && is_reachable && may_hold_up_another(record))) {
             release_allocation(*world_, allocation);
@@ -160,6 +163,29 @@ private:
         } else if (allocation.awaits_first_task && is_reachable && !record.site_id.empty()) {
             review_probation(allocation, is_awaited);
         }
+    }
+
+    // An allocation outlives all its workers but the first, and only its end proves that a lost
+    // one's tasks are dead. So it is ended, once the nodes that still answer have nothing to do.
+    void review_lost_nodes(LiveAllocation& allocation) {
+        const Worker* lost = nullptr;
+        bool is_any_connected = false;
+        bool is_any_busy = false;
+        for (const WorkerId id : allocation.workers) {
+            const Worker& worker = world_->workers.at(id);
+            is_any_connected = is_any_connected || worker.connected;
+            if (worker.attempts.empty()) continue;
+            is_any_busy = is_any_busy || worker.connected;
+            if (!worker.connected) lost = &worker;
+        }
+        if (lost == nullptr || !is_any_connected) return;
+        Allocation& record = allocation.record;
+        if (!std::exchange(record.is_draining, true)) world_->changed_allocations.insert(record.id);
+        if (is_any_busy) return;
+        record.site_message =
+            format("Its worker on {} was out of reach for {}.", lost->record.machine.host,
+                   format_duration(connect_patience_ms));
+        release_allocation(*world_, allocation);
     }
 
     // One that overtook the waiting allocation is not in its way, unless the site caps the user.

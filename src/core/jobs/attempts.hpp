@@ -7,6 +7,10 @@
 
 namespace drover::core {
 
+// `drover cancel --force` ends an attempt with these words. No other result leaves that doubt.
+inline constexpr std::string_view given_up_detail =
+    "given up while its worker was not connected; it may still be running there";
+
 struct Destination {
     Worker* worker;
     GpuGrant gpus;

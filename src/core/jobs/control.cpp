@@ -189,9 +189,7 @@ private:
 void abandon_attempts(World& world, const std::vector<AttemptId>& ids) {
     for (const AttemptId id : ids) {
         const AttemptResult result{
-            .outcome = {.state = State::cancelled,
-                        .detail = "given up while its worker was not connected; it may "
-                                  "still be running there"},
+            .outcome = {.state = State::cancelled, .detail = std::string(given_up_detail)},
             .ended_at = world.now};
         for (const WorkerId holder : holders_of(world.attempts.at(id))) {
             if (!world.attempts.contains(id)) break;
@@ -225,7 +223,6 @@ bool control_unfinished(World& world, Control action, const Target& target,
             const auto abandoned =
                 action == Control::abandon ? selection.out_of_reach() : std::vector<AttemptId>{};
             abandon_attempts(world, abandoned);
-
             return changed || !abandoned.empty();
         }
         case Control::hold:

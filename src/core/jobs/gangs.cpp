@@ -37,6 +37,7 @@ void close_part(World& world, const Attempt& attempt, GangPart& part) {
 // What ends one part makes the others fail too, so the verdict goes to the likeliest first cause.
 int blame_of(const GangPart& part, bool is_first) {
     if (!part.result) return 0;
+    if (part.result->outcome.detail == given_up_detail) return 6;  // the user must hear of it
     const std::optional<Cause> cause = part.result->outcome.cause;
     if (is_for_memory(cause) || cause == Cause::could_not_start) return 5;
     if (cause == Cause::time_limit) return part.was_cut_short ? 3 : 4;

@@ -664,6 +664,31 @@ TEST_F(Allocations, TasksOnSeveralNodesGetAllocationsOfThatManyAndGiveThemBack) 
     EXPECT_EQ(results[0].placements[0].host, "node0");
 }
 
+TEST_F(Allocations, ALostNodesTasksRunAgainOnceTheOtherNodesHaveFinished) {
+    add({.cpus = 1, .nodes = 2, .max_workers = 1});
+    const JobId id = submit(tasks(2), hour);
+    run_for(minute);
+    worker_left(world, jobs.at(0).workers.at(1));
+    run_for(50 * minute);
+    EXPECT_EQ(count(SiteJobState::ended), 0U);
+    run_for(80 * minute);
+    EXPECT_EQ(ended.at(id).succeeded, 2U);
+    ASSERT_EQ(results.size(), 3U);
+    EXPECT_THAT(results[1].result->outcome.detail, HasSubstr("node1 was out of reach for 10m"));
+}
+
+TEST_F(Allocations, AGangThatIsGivenUpOnOneNodeSaysSo) {
+    add();
+    const JobId id = submit({.request = {.cpus = 2, .nodes = 2}}, hour);
+    run_for(minute);
+    worker_left(world, world.attempts.begin()->second.parts.at(1).placement.worker);
+    control_target(world, records, Control::abandon, {id}, {});
+    const Attempt& attempt = world.attempts.begin()->second;
+    worker_reported(world, attempt.worker, {.ended = {{attempt.id, {{State::cancelled}}}}});
+    run_for(second);
+    EXPECT_THAT(results.at(0).result->outcome.detail, HasSubstr("may still be running there"));
+}
+
 TEST_F(Allocations, AreAskedForInStepsAsTheyStart) {
     add();
     queue_wait_ms = [] { return minute; };
