@@ -3,9 +3,9 @@
 find_package(Threads REQUIRED)
 
 foreach(header fmt/core.h msgpack.hpp toml++/toml.h nlohmann/json.hpp sqlite3.h openssl/ssl.h
-               boost/beast/http/parser.hpp utf8cpp/utf8.h zlib.h)
+               boost/beast/http/parser.hpp utf8.h zlib.h)
   string(MAKE_C_IDENTIFIER "DROVER_INCLUDE_${header}" variable)
-  find_path(${variable} ${header} REQUIRED)
+  find_path(${variable} ${header} PATH_SUFFIXES utf8cpp REQUIRED)
   include_directories(SYSTEM ${${variable}})
 endforeach()
 add_compile_definitions(MSGPACK_NO_BOOST)

@@ -25,7 +25,7 @@ requirements:
     - scikit-build-core >=0.11
     - fmt
     - libboost-headers
-    - libpmix
+    - libpmix-devel
     - libsqlite
     - msgpack-cxx
     - nlohmann_json
@@ -38,7 +38,7 @@ requirements:
     - cloudpickle >=2.2
   # Only the headers of these are used. srun loads the OpenPMIx that the user's MPI has.
   ignore_run_exports:
-    from_package: [fmt, libpmix, tomlplusplus]
+    from_package: [fmt, libpmix-devel, tomlplusplus]
 
 tests:
   - script:

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-#include <utf8cpp/utf8.h>
+#include <utf8.h>
 
 #include "base/format.hpp"
 

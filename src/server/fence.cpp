@@ -33,10 +33,13 @@ bool is_on_local_file_system(const std::string& path) {
            type == xfs || type == zfs || type == overlay;
 }
 
+// It takes the lock for a moment, as SQLite will, since an NFS client may answer a mere question
+// from what it has cached.
 bool is_locked(const std::string& path) {
     const Fd file(::open(path.c_str(), O_RDWR | O_CLOEXEC));
     struct flock probe{.l_type = F_WRLCK, .l_whence = SEEK_SET};
-    return file && ::fcntl(file.get(), F_GETLK, &probe) == 0 && probe.l_type != F_UNLCK;
+    return file && ::fcntl(file.get(), F_SETLK, &probe) != 0 &&
+           (errno == EAGAIN || errno == EACCES);
 }
 
 // Whoever has the file open is left with one that nobody else will read.

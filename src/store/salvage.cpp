@@ -337,7 +337,12 @@ Salvage salvage_rows(const std::string& path, const std::string& new_path) {
         if (salvage.has_lost_log) salvage.note_damage("its log is overwritten");
         copy_readable_pages(path + "-wal", copy_path + "-wal", salvage);
         const auto migration_count = examine_copy(copy_path, path, salvage);
-        if (!migration_count) replace_first_page(copy_path, new_path);
+        if (!migration_count) {
+            replace_first_page(copy_path, new_path);
+            // Only the oldest format's tables are found again, so no edge's absence proves
+            // anything.
+            salvage.tables_with_gaps.insert("edges");
+        }
         copy_tables(copy_path, path, new_path, migration_count.value_or(1), salvage);
     } catch (...) {
         remove_store_files(copy_path);

@@ -109,6 +109,18 @@ def test_damage_to_what_can_be_made_again_costs_nothing(release_drover, spoil):
     assert outcomes(drover) == before
 
 
+@pytest.mark.parametrize("losses", [["jobs"], ["jobs", "progress"]], ids=["spec", "all"])
+def test_a_child_whose_parent_is_lost_with_the_header_is_held(drover, losses):
+    parent = drover.shell("true", "--hold")
+    child = drover.shell("true", "--after", parent)
+    drover("server", "stop")
+    for table in losses:
+        sql(drover, f"DELETE FROM {table} WHERE rowid = {parent}")
+    overwrite(drover.home / "store.db", 0)
+    assert ids_in(repair(drover)["held"]) == {child}
+    assert drover.show(child)["state"] == "held"
+
+
 def describe_schema(drover):
     """The tables that came after the oldest format lie wherever there was room at the upgrade."""
     rows = sql(drover, "SELECT name, rootpage, sql FROM sqlite_schema")

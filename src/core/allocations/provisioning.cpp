@@ -174,9 +174,12 @@ private:
         for (const WorkerId id : allocation.workers) {
             const Worker& worker = world_->workers.at(id);
             is_any_connected = is_any_connected || worker.connected;
-            if (worker.attempts.empty()) continue;
-            is_any_busy = is_any_busy || worker.connected;
-            if (!worker.connected) lost = &worker;
+            // A gang that has a lost node waits for it, and is not at work.
+            for (const AttemptId held : worker.attempts) {
+                const Worker* absent = find_absent_holder(*world_, world_->attempts.at(held));
+                is_any_busy = is_any_busy || absent == nullptr;
+                if (absent != nullptr) lost = absent;
+            }
         }
         if (lost == nullptr || !is_any_connected) return;
         Allocation& record = allocation.record;

@@ -665,7 +665,7 @@ TEST_F(Allocations, TasksOnSeveralNodesGetAllocationsOfThatManyAndGiveThemBack) 
 }
 
 TEST_F(Allocations, ALostNodesTasksRunAgainOnceTheOtherNodesHaveFinished) {
-    add({.cpus = 1, .nodes = 2, .max_workers = 1});
+    add({.nodes = 2, .cpus = 1, .max_workers = 1});
     const JobId id = submit(tasks(2), hour);
     run_for(minute);
     worker_left(world, jobs.at(0).workers.at(1));
@@ -675,6 +675,15 @@ TEST_F(Allocations, ALostNodesTasksRunAgainOnceTheOtherNodesHaveFinished) {
     EXPECT_EQ(ended.at(id).succeeded, 2U);
     ASSERT_EQ(results.size(), 3U);
     EXPECT_THAT(results[1].result->outcome.detail, HasSubstr("node1 was out of reach for 10m"));
+}
+
+TEST_F(Allocations, AGangThatHasLostANodeRunsAgain) {
+    add();
+    const JobId id = submit({.request = {.cpus = 2, .nodes = 2}}, hour);
+    run_for(minute);
+    worker_left(world, world.attempts.begin()->second.worker);
+    run_for(80 * minute);
+    EXPECT_EQ(ended.at(id).succeeded, 1U);
 }
 
 TEST_F(Allocations, AGangThatIsGivenUpOnOneNodeSaysSo) {
