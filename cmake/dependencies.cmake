@@ -14,5 +14,9 @@ find_library(DROVER_SQLITE_LIBRARY NAMES libsqlite3.a sqlite3 NAMES_PER_DIR REQU
 find_library(DROVER_SSL_LIBRARY NAMES libssl.a ssl NAMES_PER_DIR REQUIRED)
 find_library(DROVER_CRYPTO_LIBRARY NAMES libcrypto.a crypto NAMES_PER_DIR REQUIRED)
 find_library(DROVER_ZLIB_LIBRARY NAMES libz.a z NAMES_PER_DIR REQUIRED)
-find_path(DROVER_PMIX_HEADERS pmix_server.h REQUIRED
-          HINTS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/pmix2/include)
+
+option(DROVER_WITH_PMIX "Let srun start Open MPI 5 programs, which needs OpenPMIx's headers" ON)
+if(DROVER_WITH_PMIX)
+  find_path(DROVER_PMIX_HEADERS pmix_server.h REQUIRED
+            HINTS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE}/pmix2/include)
+endif()

@@ -36,7 +36,13 @@ set_source_files_properties(base/format.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSIO
 
 # It alone sees OpenPMIx's headers. The library is loaded at run time.
 set_source_files_properties(compat/slurm/pmix_server.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
-target_include_directories(drover_compat SYSTEM PRIVATE ${DROVER_PMIX_HEADERS})
+if(DROVER_WITH_PMIX)
+  target_include_directories(drover_compat SYSTEM PRIVATE ${DROVER_PMIX_HEADERS})
+  set(unused_source compat/slurm/pmix_server_absent.cpp)
+else()
+  set(unused_source compat/slurm/pmix_server.cpp)
+endif()
+set_source_files_properties(${unused_source} PROPERTIES HEADER_FILE_ONLY ON)
 target_link_libraries(drover_compat PRIVATE ${CMAKE_DL_LIBS})
 
 # It alone sees Boost.Beast.

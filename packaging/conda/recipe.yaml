@@ -10,7 +10,8 @@ source:
   path: ../..
 
 build:
-  script: python -m pip install . --no-deps --no-build-isolation
+  # conda-forge's OpenPMIx has no headers.
+  script: python -m pip install . --no-deps --no-build-isolation -C cmake.define.DROVER_WITH_PMIX=OFF
 
 requirements:
   build:
@@ -25,7 +26,6 @@ requirements:
     - scikit-build-core >=0.11
     - fmt
     - libboost-headers
-    - libpmix-devel
     - libsqlite
     - msgpack-cxx
     - nlohmann_json
@@ -36,9 +36,9 @@ requirements:
   run:
     - python
     - cloudpickle >=2.2
-  # Only the headers of these are used. srun loads the OpenPMIx that the user's MPI has.
+  # Only the headers of these are used.
   ignore_run_exports:
-    from_package: [fmt, libpmix-devel, tomlplusplus]
+    from_package: [fmt, tomlplusplus]
 
 tests:
   - script:
