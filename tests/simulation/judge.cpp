@@ -279,6 +279,7 @@ void Judge::check_waits(const core::World& world) {
             overtaken.since = last_attempt_;
             continue;
         }
+        room.gpus().hold(room.gpus().choose(request));
         room.add(request, -1);
         std::uint32_t cpus = request.cpus;
         core::Amounts room_without = worker.free;
