@@ -68,6 +68,37 @@ void check_task_counts(const core::World& world, const core::Job& job) {
             core::count_unfinished(job));
 }
 
+// Returns whether a later task with no time limit, of those after `last_known`, has helped to keep
+// the job out. Only the tasks after `since` started while it waited.
+bool is_kept_out_anew(const core::World& world, const core::Worker& worker,
+                      const core::ReadyQueue::Head& head, AttemptId since, AttemptId last_known) {
+    const Request& request = head.needs->request;
+    core::Amounts room_without = worker.free;
+    std::uint32_t overtaking_cpus = 0;
+    std::uint32_t widest_known_cpus = 0;
+    bool has_new = false;
+    for (const AttemptId held : worker.attempts) {
+        const Attempt& attempt = world.attempts.at(held);
+        const core::QueuePlace place{core::rank_of(world.jobs.at(attempt.job)), attempt.job};
+        if (held <= since || attempt.job == head.place.job || place < head.place ||
+            attempt.request.time_limit_s)
+            continue;
+        overtaking_cpus += attempt.request.cpus;
+        room_without.add(attempt.request);
+        if (held > last_known) {
+            has_new = has_new || attempt.request.cpus > 0;
+        } else {
+            widest_known_cpus = std::max(widest_known_cpus, attempt.request.cpus);
+        }
+    }
+    const std::uint32_t spare_cpus = worker.settings.offer.cpus - request.cpus;
+    // Where the job waits for one wide task in any case, others may use what it will leave over.
+    const bool only_fills_in =
+        widest_known_cpus > spare_cpus && overtaking_cpus - widest_known_cpus <= spare_cpus;
+    return has_new && overtaking_cpus > spare_cpus && !only_fills_in &&
+           room_without.covers(request);
+}
+
 }  // namespace
 
 void Judge::on_asked(const SubmitRequest& request) {
@@ -99,8 +130,8 @@ void Judge::on_cancel_acknowledged(const Target& target, std::uint64_t round) {
     for (const auto& [id, launch] : launched_) check_not_cancelled(launch);
 }
 
-void Judge::on_pause_acknowledged(const Target& target, std::uint64_t round) {
-    pause_rounds_.try_emplace(target, round);
+void Judge::on_pause_acknowledged(Control action, const Target& target, std::uint64_t round) {
+    pause_rounds_.try_emplace({action, target}, round);
     for (const auto& [id, launch] : launched_) check_not_paused(launch);
 }
 
@@ -122,7 +153,8 @@ void Judge::on_launch(const Machine& machine, const worker::TaskLaunch& launch,
             "attempt {} starts with {} other nodes", given.id, other_nodes_held_[given.id]);
     check_rerun(job, given);
     check_dependencies(job, given.index);
-    const Launch record{{given.job, given.index, given.number}, heard_round};
+    const Launch record{
+        {given.job, given.index, given.number}, heard_round, once_ended_.contains(given.job)};
     check_not_cancelled(record);
     check_not_paused(record);
     require(launched_.try_emplace(given.id, record).second, is_recorded, "two runs are attempt {}",
@@ -281,20 +313,7 @@ void Judge::check_waits(const core::World& world) {
         }
         room.gpus().hold(room.gpus().choose(request));
         room.add(request, -1);
-        std::uint32_t cpus = request.cpus;
-        core::Amounts room_without = worker.free;
-        bool is_overtaken = false;
-        for (const AttemptId held : worker.attempts) {
-            const Attempt& attempt = world.attempts.at(held);
-            const core::QueuePlace place{core::rank_of(world.jobs.at(attempt.job)), attempt.job};
-            if (held <= overtaken.since || attempt.job == id || place < head->place ||
-                attempt.request.time_limit_s)
-                continue;
-            cpus += attempt.request.cpus;
-            room_without.add(attempt.request);
-            is_overtaken = is_overtaken || (held > last_attempt && attempt.request.cpus > 0);
-        }
-        if (is_overtaken && cpus > worker.settings.offer.cpus && room_without.covers(request))
+        if (is_kept_out_anew(world, worker, *head, overtaken.since, last_attempt))
             ++overtaken.count;
         require(overtaken.count <= max_overtakings_per_cpu * worker.settings.offer.cpus,
                 not_starved, "later tasks have kept job {} out {} times", id, overtaken.count);
@@ -321,18 +340,23 @@ void Judge::check_not_cancelled(const Launch& launch) const {
 }
 
 // A hold that meets a task which has just started is refused, and so does not bind a later attempt.
+// A suspension ends with its job.
 void Judge::check_not_paused(const Launch& launch) const {
     const auto [job, index, number] = launch.key;
     if (let_go_on_.contains(job) || number > 1) return;
-    for (const Target& target : {Target{job}, Target{job, index}}) {
-        const auto pause = pause_rounds_.find(target);
-        require(pause == pause_rounds_.end() || launch.heard_round < pause->second, stays_paused,
-                "{}.{} starts", job, index);
+    for (const Control action : {Control::hold, Control::suspend}) {
+        if (action == Control::suspend && launch.is_after_end) continue;
+        for (const Target& target : {Target{job}, Target{job, index}}) {
+            const auto pause = pause_rounds_.find({action, target});
+            require(pause == pause_rounds_.end() || launch.heard_round < pause->second,
+                    stays_paused, "{}.{} starts", job, index);
+        }
     }
 }
 
 void Judge::on_written(const Changes& changes) {
     for (const Event& event : changes.events) {
+        if (event.kind == EventKind::ended) once_ended_.insert(event.target.job);
         if (event.kind == EventKind::submitted)
             uncommitted_names_.emplace_back(*store_->job_name(event.target.job), event.target.job);
     }

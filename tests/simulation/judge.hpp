@@ -39,7 +39,7 @@ public:
     void on_retry_asked(JobId job) { retried_.insert(job); }
     void on_retry_refused(JobId job) { retried_.erase(retried_.find(job)); }
     void on_cancel_acknowledged(const Target& target, std::uint64_t round);
-    void on_pause_acknowledged(const Target& target, std::uint64_t round);  // a hold or a suspend
+    void on_pause_acknowledged(Control action, const Target& target, std::uint64_t round);
     void on_going_on_asked(JobId job) { let_go_on_.insert(job); }
     void on_dependencies_loosened(JobId job) { loosened_.insert(job); }
     static void check_cancelled_together(const core::World& world,
@@ -86,6 +86,7 @@ private:
     struct Launch {
         AttemptKey key;
         std::uint64_t heard_round = 0;
+        bool is_after_end = false;  // its job had ended, and was brought back
     };
     struct Overtaken {
         AttemptId since = 0;  // the last attempt before it began to wait
@@ -112,7 +113,8 @@ private:
     std::map<JobId, Job*> jobs_by_id_;
     std::multiset<JobId> retried_;  // once for each request that was not refused
     std::map<Target, std::uint64_t> cancel_rounds_;
-    std::map<Target, std::uint64_t> pause_rounds_;
+    std::map<std::pair<Control, Target>, std::uint64_t> pause_rounds_;  // of holds and suspends
+    std::set<JobId> once_ended_;
     std::set<JobId> let_go_on_;
     std::set<JobId> loosened_;
     std::map<JobId, Overtaken> overtaken_;

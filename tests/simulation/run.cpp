@@ -60,7 +60,7 @@ public:
         for (std::uint64_t steps = 0; !is_over(users); ++steps) {
             const bool goes_on = stage_.step() && steps < max_steps && stage_.now_ms() < max_run_ms;
             if (!goes_on)
-                throw Violation("once the faults stop, every job ends: " + describe_rest());
+                throw Violation("once the faults stop, every job ends: " + describe_rest(users));
             if (!stage_.is_calm && stage_.chance.one_in(steps_between_mischief)) do_mischief();
         }
         judge_.check_end(*server_.world());
@@ -162,7 +162,7 @@ private:
                });
     }
 
-    [[nodiscard]] std::string describe_rest() const {
+    [[nodiscard]] std::string describe_rest(const Users& users) const {
         const core::World* world = server_.world();
         if (world == nullptr) return "the server is down";
         std::string rest = format("at {} ms there are left", stage_.now_ms());
@@ -173,6 +173,9 @@ private:
         for (const auto& [id, worker] : world->workers) {
             if (is_remembered_in_vain(worker)) rest += format(" absent worker {},", id);
         }
+        if (!users.are_answered()) rest += " unanswered requests,";
+        if (judge_.is_anything_running()) rest += " running tasks,";
+        if (!server_.is_at_rest()) rest += " work for the server,";
         return rest + (site_.is_empty() ? " and nothing at the site" : " and jobs at the site");
     }
 

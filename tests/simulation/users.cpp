@@ -367,7 +367,7 @@ void Users::on_answer(const UserRequest& request, const std::string& message, st
             if (action == Control::cancel || action == Control::abandon) {
                 judge_->on_cancel_acknowledged(result.target, round);
             } else if (action == Control::hold || action == Control::suspend) {
-                judge_->on_pause_acknowledged(result.target, round);
+                judge_->on_pause_acknowledged(action, result.target, round);
             }
         }
     } else if (std::holds_alternative<Done>(answer)) {
