@@ -24,11 +24,12 @@ void Transaction::answer(std::optional<PeerId> peer, const std::string& key,
             return peer ? say(*peer, std::move(*known)) : void();
         if (const auto same = std::ranges::find(requests_, key, &Request::key);
             same != requests_.end()) {
-            same->peer = peer;
+            if (peer) same->peers.push_back(*peer);
             return;
         }
     }
-    const auto request = requests_.insert(requests_.end(), Request{peer, key, !peer});
+    const auto request = requests_.insert(requests_.end(), Request{{}, key, !peer});
+    if (peer) request->peers.push_back(*peer);
     run_slice(request, [&] { request->work.emplace(act()); });
 }
 
@@ -53,7 +54,8 @@ void Transaction::run_slice(std::list<Request>::iterator request,
     } catch (const Error& error) {
         answer = encode_message(Failure{error.kind(), error.what()});
     }
-    if (done.peer && !answer.empty()) say(*done.peer, std::move(answer));
+    if (answer.empty()) return;
+    for (const PeerId peer : done.peers) say(peer, answer);
 }
 
 Pause Transaction::pause() {
@@ -96,7 +98,7 @@ bool Transaction::has_work() const {
 std::vector<std::pair<PeerId, std::string>> Transaction::keys_under_way() const {
     std::vector<std::pair<PeerId, std::string>> keys;
     for (const Request& request : requests_) {
-        if (request.peer) keys.emplace_back(*request.peer, request.key);
+        for (const PeerId peer : request.peers) keys.emplace_back(peer, request.key);
     }
     return keys;
 }

@@ -146,7 +146,8 @@ private:
     };
 
     struct Request {
-        std::optional<PeerId> peer;
+        // All who have sent it, since the copy that came last may be one that was given up.
+        std::vector<PeerId> peers;
         std::string key;
         bool is_resumed = false;  // from the store, so it waits while nothing can be written
         core::Agenda agenda;

@@ -19,7 +19,9 @@ struct StoreOnDisk {
 class TransactionTest : public testing::Test, protected StoreOnDisk, protected Transaction {
 protected:
     TransactionTest()
-        : Transaction(&file, [](PeerId, const std::string&) {}, [](const core::SiteCall&) {}) {
+        : Transaction(
+              &file, [this](PeerId peer, const std::string&) { answered.push_back(peer); },
+              [](const core::SiteCall&) {}) {
         load_world(0);
     }
 
@@ -27,7 +29,15 @@ protected:
         return connect_worker(peer, hello, [this](PeerId earlier) { dropped.push_back(earlier); });
     }
 
+    Sliced<std::string> answer_next_turn() {
+        ++act_count;
+        co_await next_turn();
+        co_return "done";
+    }
+
     std::vector<PeerId> dropped;
+    std::vector<PeerId> answered;
+    int act_count = 0;
 
 private:
     void save() override { file.commit(); }
@@ -52,6 +62,15 @@ TEST_F(TransactionTest, AHelloThatWasOvertakenIsRefused) {
     disconnect_worker(worker);
     EXPECT_THAT(refusal_of([&] { join(2); }), HasSubstr("overtaken"));
     EXPECT_FALSE(world().workers.at(worker).connected);
+}
+
+TEST_F(TransactionTest, ALateCopyOfARequestUnderWayDoesNotTakeItsAnswer) {
+    for (const PeerId peer : {2U, 1U}) answer(peer, "key", [this] { return answer_next_turn(); });
+    work();
+    commit();
+    on_synced();
+    EXPECT_THAT(answered, ElementsAre(2U, 1U));
+    EXPECT_EQ(act_count, 1);
 }
 
 TEST_F(TransactionTest, ARestartForgetsAWorkerOfAnUnknownAllocation) {
