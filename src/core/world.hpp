@@ -161,7 +161,8 @@ struct World {
     std::map<JobId, SkipCheck> skip_checks;
     std::map<std::size_t, std::weak_ptr<MemoryEstimate>> memory_estimates;  // by the name's hash
     std::uint64_t unfinished_tasks = 0;
-    bool may_have_room = false;  // whether schedule() has anything new to look at
+    bool may_have_room = false;            // whether schedule() has anything new to look at
+    TimeMs reservation_lapses_at = never;  // it has then, too
     std::map<JobId, Waiter> waiters;
     std::uint32_t terminal_starts_in_a_row = 0;
 

@@ -141,7 +141,8 @@ void Judge::on_launch(const Machine& machine, const worker::TaskLaunch& launch,
     const Job& job = identify(launch.job->spec.name, given.job);
     const TaskKey task{given.job, given.index};
     for (const auto& [id, process] : running_) {
-        if (given_up_.contains(id.first)) continue;
+        // Until its command has started, a gang only holds its other nodes.
+        if (given_up_.contains(id.first) || !launched_.contains(id.first)) continue;
         require(process.task != task || (id.first == given.id && id.second != given.node_index),
                 runs_once, "{}.{} starts on {}, and still runs on {}", given.job, given.index,
                 machine.host, process.host);

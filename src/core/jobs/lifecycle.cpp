@@ -185,7 +185,7 @@ void release_due_jobs(World& world) {
 }
 
 std::optional<TimeMs> next_start_time(const World& world) {
-    TimeMs next = never;
+    TimeMs next = world.reservation_lapses_at;
     for (const auto* times :
          {&world.start_times, &world.review_times, &world.delay_ends, &world.start_deadlines}) {
         if (!times->empty()) next = std::min(next, times->begin()->first);

@@ -29,17 +29,7 @@ bool offers_anything(const Worker& worker) {
 }
 
 bool has_time_for(const World& world, const Worker& worker, const Request& request) {
-    const auto ends_at = worker.record.machine.ends_at;
-    if (!ends_at) return true;
-    const DurationMs left_ms = *ends_at - world.now;
-    if (request.time_limit_s)
-        return (*request.time_limit_s * ms_per_s) + assignment_patience_ms <= left_ms;
-    if (worker.allocation == 0) return true;
-    const std::int64_t length_s = world.allocations.at(worker.allocation).record.shape.time_s;
-    const bool is_alike = worker.rate.streak > 0 && worker.rate.request.cpus == request.cpus &&
-                          !worker.rate.request.time_limit_s;
-    const DurationMs likely_ms = is_alike ? worker.rate.mean_wall_us * 3 / 2 / us_per_ms : 0;
-    return left_ms > std::max(likely_ms, closing_ms(length_s));
+    return world.now < too_late_at(world, worker, request);
 }
 
 // Workers that were started by hand form one group, and so do those of each allocation.
@@ -178,6 +168,19 @@ Request request_on(const World& world, const Worker& worker, const Needs& needs)
     Request request = needs.request.nodes == 1 ? needs.request : node_share(needs.request);
     request.gpu.type = needs.site.gpu_type;
     return request;
+}
+
+TimeMs too_late_at(const World& world, const Worker& worker, const Request& request) {
+    const auto ends_at = worker.record.machine.ends_at;
+    if (!ends_at) return never;
+    if (request.time_limit_s)
+        return *ends_at - (*request.time_limit_s * ms_per_s) - assignment_patience_ms + 1;
+    if (worker.allocation == 0) return never;
+    const std::int64_t length_s = world.allocations.at(worker.allocation).record.shape.time_s;
+    const bool is_alike = worker.rate.streak > 0 && worker.rate.request.cpus == request.cpus &&
+                          !worker.rate.request.time_limit_s;
+    const DurationMs likely_ms = is_alike ? worker.rate.mean_wall_us * 3 / 2 / us_per_ms : 0;
+    return *ends_at - std::max(likely_ms, closing_ms(length_s));
 }
 
 bool could_ever_fit(const World& world, const Worker& worker, const Needs& needs) {

@@ -11,6 +11,9 @@ namespace drover::core {
 // Returns what the task would hold there: its share of one node, with its engine's defaults.
 Request request_on(const World& world, const Worker& worker, const Needs& needs);
 
+// Returns from when on the worker has too little time left for the task, which may be `never`.
+TimeMs too_late_at(const World& world, const Worker& worker, const Request& request);
+
 // Returns whether the task would fit if the worker were empty.
 bool could_ever_fit(const World& world, const Worker& worker, const Needs& needs);
 bool fits_now(const World& world, const Worker& worker, const Needs& needs);

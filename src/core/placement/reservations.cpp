@@ -202,8 +202,11 @@ const Reservation* Reservations::in_the_way(const Worker& worker, const Needs& n
         if (job_count_ == max_reservations) break;
         std::vector<Reservation> reservations = reserve(blocked);
         if (!reservations.empty()) ++job_count_;
-        for (Reservation& reservation : reservations)
+        for (Reservation& reservation : reservations) {
+            const Worker& reserved = world_->workers.at(reservation.worker);
+            first_lapse_ = std::min(first_lapse_, too_late_at(*world_, reserved, blocked.request));
             made_.emplace_back(std::move(reservation)).job = job;
+        }
     }
     for (const Reservation& reservation : made_) {
         if (reservation.worker != worker.record.id || lets_pass(reservation, needs)) continue;

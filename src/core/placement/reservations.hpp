@@ -44,6 +44,9 @@ public:
     // memory.
     bool take_room(const Worker& worker, const Needs& needs, const GpuGrant& gpus);
 
+    // Returns when one of them lapses, because its worker has too little time left for its job.
+    [[nodiscard]] TimeMs first_lapse() const { return first_lapse_; }
+
 private:
     // Returns one for each of its nodes, or none.
     [[nodiscard]] std::vector<Reservation> reserve(const Needs& needs) const;
@@ -57,6 +60,7 @@ private:
     std::vector<std::pair<JobId, Needs>> blocked_;
     std::vector<Reservation> made_;
     std::size_t job_count_ = 0;  // of those that have any
+    TimeMs first_lapse_ = never;
 };
 
 }  // namespace drover::core

@@ -61,6 +61,8 @@ public:
         }
     }
 
+    [[nodiscard]] const Reservations& reservations() const { return reservations_; }
+
 private:
     // Starts at the worker that was chosen last, so that filling many costs one round of them.
     template <class Accept>
@@ -218,8 +220,10 @@ private:
 
 void schedule(World& world) {
     release_due_jobs(world);
-    if (!world.may_have_room) return;
-    Pass(world).run();
+    if (!world.may_have_room && world.now < world.reservation_lapses_at) return;
+    Pass pass(world);
+    pass.run();
+    world.reservation_lapses_at = pass.reservations().first_lapse();
     world.may_have_room = false;
     world.demand_may_have_changed = true;
 }

@@ -63,6 +63,19 @@ TEST_F(Scheduling, BackfillsWhatTheReservationLeavesOverAndNoMore) {
     EXPECT_EQ(step(), Names{});
 }
 
+TEST_F(Scheduling, AReservationLapsesWhenItsWorkerHasTooLittleTimeLeftForTheJob) {
+    const TimeMs ends_at = world.now + (1000 * ms_per_s);
+    world.workers.at(add_worker(2)).record.machine.ends_at = ends_at;
+    submit(needing(1));
+    submit(needing(2, 600));
+    submit(needing(1));
+    EXPECT_EQ(step(), Names{"1.0"});
+    world.now = next_start_time(world).value();
+    EXPECT_LE(world.now, ends_at - (600 * ms_per_s));
+    EXPECT_EQ(step(), Names{"3.0"});
+    EXPECT_EQ(next_start_time(world), std::nullopt);
+}
+
 TEST_F(Scheduling, SmallTasksCannotStarveAWideOne) {
     add_worker(2);
     submit({.array = {{{1, 2, 1}}}});
