@@ -9,7 +9,7 @@ import pytest
 from documentation import REPOSITORY
 from workflow_steps import installed
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.guest]
 
 GUEST_TIMEOUT_S = 1500
 SCRIPT = """#!/bin/sh -e
