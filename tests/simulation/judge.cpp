@@ -314,6 +314,9 @@ void Judge::check_waits(const core::World& world) {
         }
         room.gpus().hold(room.gpus().choose(request));
         room.add(request, -1);
+        // While a job waits for any GPU, later ones are behind it for every part of one.
+        if (worker.free.shortfall(request).value_or(core::Shortfall{}).resource == gpus_resource)
+            room.gpus().hold_all_that_suit(request.gpu);
         if (is_kept_out_anew(world, worker, *head, overtaken.since, last_attempt))
             ++overtaken.count;
         require(overtaken.count <= max_overtakings_per_cpu * worker.settings.offer.cpus,
