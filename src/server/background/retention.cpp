@@ -60,6 +60,11 @@ void Retention::keep_time() {
 }
 
 void Retention::plan(bool afresh) {
+    if (has_more_) {
+        // Looking again at intervals could miss every gap between a client's submissions.
+        if (!timer_.running() && !transaction_->is_in_the_middle_of_a_change()) timer_.start(1);
+        return;
+    }
     if (timer_.running() && !afresh) return;
     const auto earliest = transaction_->store().earliest_end();
     if (!earliest) return;
@@ -69,12 +74,12 @@ void Retention::plan(bool afresh) {
 }
 
 void Retention::purge() {
+    has_more_ = false;  // A write that fails is not tried again at once.
     read_clock();
     if (!transaction_->write_problem()) store_->save_trusted_clock(clock_);
     std::vector<JobFiles> removed;
-    const bool more = purge_history(*transaction_, settings_->retention_s * ms_per_s, removed);
+    has_more_ = purge_history(*transaction_, settings_->retention_s * ms_per_s, removed);
     for (const JobFiles& files : removed) remove(files);
-    if (more) timer_.start(transaction_->is_in_the_middle_of_a_change() ? purge_slack_ms : 1);
 }
 
 void Retention::remove(const JobFiles& files) const {

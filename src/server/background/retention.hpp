@@ -32,6 +32,7 @@ private:
     const Settings* settings_;
     TrustedClock clock_;
     DurationMs clock_read_at_ms_ = 0;
+    bool has_more_ = false;  // the last purge left some of what is due
     Timer timer_;
 };
 
