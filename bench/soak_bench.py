@@ -82,9 +82,10 @@ def measure(rig: Rig) -> Iterator[Figure]:
     second = tenths[1]
     jobs = old.batches * BATCH_JOBS
     for what in sorted(second.keys() - {"seconds", "state"}):
-        early, late = statistics.median(second[what]), statistics.median(last[what])
-        yield Figure(f"{what}: second and last tenth of {jobs:,} jobs", f"{early:.4g}, {late:.4g}",
-                     "at most 5% more", late <= early * (1 + TOLERANCE))
+        # A heap rests now at its peak and now well below it, so a median would jump between them.
+        early, late = (statistics.quantiles(tenth[what], n=10)[-1] for tenth in (second, last))
+        yield Figure(f"{what}, 90th percentile: second and last tenth of {jobs:,} jobs",
+                     f"{early:.4g}, {late:.4g}", "at most 5% more", late <= early * (1 + TOLERANCE))
     yield Figure("Shepherds that ran them", str(len(old.shepherds)))
     yield Figure("Jobs a second: second and last tenth", f"{rate(second):,.0f}, {rate(last):,.0f}")
     ratio = rate(last) / rate(young_second)
