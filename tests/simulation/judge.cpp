@@ -293,6 +293,7 @@ void Judge::check_waits(const core::World& world) {
     if (world.workers.size() != 1 || !world.engines.empty()) return overtaken_.clear();
     const core::Worker& worker = world.workers.begin()->second;
     core::Amounts room = worker.capacity;
+    bool is_gpu_awaited = false;
     core::ReadyQueue::Scan scan(world.ready);
     for (auto head = scan.peek(); head && worker.connected;
          scan.pass_lane(*head), head = scan.peek()) {
@@ -315,9 +316,10 @@ void Judge::check_waits(const core::World& world) {
         room.gpus().hold(room.gpus().choose(request));
         room.add(request, -1);
         // While a job waits for any GPU, later ones are behind it for every part of one.
+        const bool is_behind = is_gpu_awaited && request.amount_of(gpus_resource) > 0;
         if (worker.free.shortfall(request).value_or(core::Shortfall{}).resource == gpus_resource)
-            room.gpus().hold_all_that_suit(request.gpu);
-        if (is_kept_out_anew(world, worker, *head, overtaken.since, last_attempt))
+            is_gpu_awaited = true;
+        if (!is_behind && is_kept_out_anew(world, worker, *head, overtaken.since, last_attempt))
             ++overtaken.count;
         require(overtaken.count <= max_overtakings_per_cpu * worker.settings.offer.cpus,
                 not_starved, "later tasks have kept job {} out {} times", id, overtaken.count);
